@@ -1,0 +1,26 @@
+// Planstore keeps Terraform and OpenTofu plans, logs and short diffs.
+package main
+
+import (
+	"os"
+	"runtime/debug"
+
+	"github.com/planstore/planstore/internal/cli"
+)
+
+// version is stamped into releases with -ldflags "-X main.version=…".
+var version string
+
+func main() {
+	os.Exit(cli.Main(buildVersion()))
+}
+
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
