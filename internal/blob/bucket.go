@@ -86,6 +86,8 @@ type Info struct {
 	Version string
 	// Meta is what Put was given. List leaves it empty.
 	Meta string
+	// Slashed is set by [WithSlashedKeys] on an object found with a leading slash.
+	Slashed bool
 }
 
 // A Query asks for one page of a listing.
