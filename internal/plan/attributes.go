@@ -1,0 +1,196 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"strings"
+
+	"github.com/planstore/planstore/pkg/client"
+)
+
+const (
+	maskedJSON   = `"` + placeholder + `"`
+	tooLargeJSON = `"(too large to show)"`
+)
+
+// A viewer describes changes to those who may not see secrets.
+type viewer struct {
+	ctx    context.Context
+	masker masker
+	exact  *hasher // knows no secrets, and tells whether two values are equal
+
+	// Scratch space.
+	text, before, after []byte
+	shown               bytes.Buffer
+}
+
+func newViewer(ctx context.Context, secrets *Secrets) *viewer {
+	return &viewer{ctx: ctx, masker: masker{finder: finder{secrets: secrets}}, exact: newHasher(ctx, nil)}
+}
+
+// An attribute is a leaf of a change. It is valid until the walk moves on.
+type attribute struct {
+	client.AttributeChange
+	node    node
+	changed bool
+}
+
+// An attributeWalk visits the attributes of one change.
+type attributeWalk struct {
+	*viewer
+	replacePaths []string
+	unchangedToo bool
+	visit        func(attribute) error
+}
+
+func (w *attributeWalk) run(c *change) error {
+	path := make([]byte, 0, 256)
+	if c.section == sectionOutputs {
+		path = append(path, "value"...)
+	}
+	return w.walk(path, c.node)
+}
+
+func (w *attributeWalk) walk(path []byte, n node) error {
+	if err := w.ctx.Err(); err != nil {
+		return err
+	}
+	if !w.unchangedToo && bytes.Equal(n.before, n.after) && !n.unknown.mayHoldTrue() {
+		return nil
+	}
+	if n.sensitive() || n.unknown.isTrue() || n.container() == 0 {
+		return w.leaf(path, n)
+	}
+	empty := true
+	for s, child := range guardedChildren(n) {
+		empty = false
+		if err := w.walk(w.appendStep(path, s), child); err != nil {
+			return err
+		}
+	}
+	if empty && len(path) > 0 {
+		return w.leaf(path, n)
+	}
+	return nil
+}
+
+// guardedChildren yields n's children, marking the strings whose names say that
+// they are credentials, as in {password = …} and {name = "DB_PASSWORD", value = …}.
+func guardedChildren(n node) func(yield func(step, node) bool) {
+	return func(yield func(step, node) bool) {
+		guardValue := false
+		for s, child := range n.children {
+			if s.name != nil && (child.before.kind() == '"' || child.after.kind() == '"') {
+				if s.name.is("name") {
+					guardValue = isCredentialName(child.before) || isCredentialName(child.after)
+				}
+				if isCredentialName(s.name) || guardValue && s.name.is("value") {
+					child.afterMark, child.guessed = value("true"), !child.sensitive()
+				}
+			}
+			if !yield(s, child) {
+				return
+			}
+		}
+	}
+}
+
+func isCredentialName(v value) bool { return v.kind() == '"' && namesCredential(v.quoted()) }
+
+func (w *attributeWalk) leaf(path []byte, n node) error {
+	a := attribute{node: n}
+	a.Unknown = n.unknown.isTrue() || n.after.isNull() && n.unknown.mayHoldTrue()
+	a.changed = n.unknown.mayHoldTrue() || !w.equal(n.before, n.after)
+	if !a.changed && (!w.unchangedToo || n.after.isNull()) {
+		return nil
+	}
+	a.Path = string(path)
+	a.ForcesReplacement = w.forcesReplacement(a.Path)
+	old, planned := n.old(), n.planned()
+	if n.sensitive() {
+		old.afterMark, planned.afterMark = value("true"), value("true")
+		a.Sensitive = true
+	}
+	if !n.before.isNull() {
+		w.before = w.render(w.before[:0], old, &a.Sensitive)
+		a.Before = w.before
+	}
+	if !n.after.isNull() && !a.Unknown {
+		w.after = w.render(w.after[:0], planned, &a.Sensitive)
+		a.After = w.after
+	}
+	return w.visit(a)
+}
+
+func (w *attributeWalk) forcesReplacement(path string) bool {
+	for _, replace := range w.replacePaths {
+		if isWithin(path, replace) || isWithin(replace, path) {
+			return true
+		}
+	}
+	return false
+}
+
+func isWithin(path, parent string) bool {
+	rest, ok := strings.CutPrefix(path, parent)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+func (v *viewer) equal(a, b value) bool {
+	if a.kind() != b.kind() {
+		return false
+	}
+	return a.isNull() || bytes.Equal(a, b) || v.exact.digest(a) == v.exact.digest(b)
+}
+
+// render appends n.after as JSON, and sets masked if it hid anything.
+func (v *viewer) render(dst []byte, n node, masked *bool) []byte {
+	if dst = v.appendValue(dst, n, masked); n.after.kind() != '"' && len(dst) > maxShown {
+		return append(dst[:0], tooLargeJSON...)
+	}
+	return dst
+}
+
+func (v *viewer) appendValue(dst []byte, n node, masked *bool) []byte {
+	kind := n.after.kind()
+	switch {
+	case kind == 'n':
+		return append(dst, "null"...)
+	case n.sensitive(), kind == '0' && v.masker.isSecretNumber(n.after.plainNumber()):
+		*masked = true
+		return append(dst, maskedJSON...)
+	case kind == '"':
+		text, hid := v.string(n.after, maxShown)
+		*masked = *masked || hid
+		return appendQuoted(dst, text)
+	case !n.after.isContainer():
+		return append(dst, n.after[:min(len(n.after), maxShown+1)]...)
+	}
+	dst = append(dst, kind)
+	first := len(dst)
+	for s, child := range guardedChildren(n) {
+		if len(dst) > maxShown {
+			break
+		}
+		if len(dst) > first {
+			dst = append(dst, ',')
+		}
+		if s.name != nil {
+			dst = append(v.appendValue(dst, node{after: s.name}, masked), ':')
+		}
+		dst = v.appendValue(dst, child, masked)
+	}
+	return append(dst, n.after[len(n.after)-1])
+}
+
+// string returns the masked text of s, cut at limit. It looks past the limit so
+// as not to show the front half of a secret.
+func (v *viewer) string(s value, limit int) (text []byte, masked bool) {
+	v.text, _ = unquote(v.text[:0], s.quoted(), limit+margin)
+	v.shown.Reset()
+	masked = v.masker.maskValue(&v.shown, v.text, min(len(v.text), limit), true)
+	if v.masker.done < len(v.text) {
+		v.shown.WriteString(ellipsis)
+	}
+	return v.shown.Bytes(), masked
+}

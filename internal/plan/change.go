@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// The sections that hold changes.
+const (
+	sectionResources = "resource_changes"
+	sectionDrift     = "resource_drift"
+	sectionOutputs   = "output_changes"
+)
+
+// A change is one entry of those sections, unmasked. Its fields are the
+// allow-list: nothing else in a plan reaches a view.
+type change struct {
+	node
+	section      string
+	address      string // of an output, its name
+	previous     string // set only for a move
+	deposed      string
+	reason       string
+	actions      string // joined by commas
+	isData       bool
+	importing    value
+	replacePaths value
+}
+
+// changes calls visit with each entry of the section that s is at.
+func (s *stream) changes(section string, visit func(*change) error) error {
+	var c change
+	if section == sectionOutputs {
+		return s.namedValues(section, func(name string, v value) error {
+			c = change{section: section, address: name}
+			c.readDetails(v)
+			if err := c.check(); err != nil {
+				return err
+			}
+			return visit(&c)
+		})
+	}
+	return s.values(section, func(v value) error {
+		c = change{section: section}
+		c.readResource(v)
+		if err := c.check(); err != nil {
+			return err
+		}
+		return visit(&c)
+	})
+}
+
+func (c *change) readResource(v value) {
+	for name, member := range v.members {
+		switch {
+		case name.is("address"):
+			c.address = member.text()
+		case name.is("previous_address"):
+			c.previous = member.text()
+		case name.is("deposed"):
+			c.deposed = member.text()
+		case name.is("action_reason"):
+			c.reason = member.text()
+		case name.is("mode"):
+			c.isData = member.is("data")
+		case name.is("type"):
+			c.echoesInput = member.is("terraform_data")
+		case name.is("change"):
+			c.readDetails(member)
+		}
+	}
+	if c.previous == c.address {
+		c.previous = ""
+	}
+}
+
+func (c *change) readDetails(v value) {
+	for name, member := range v.members {
+		switch {
+		case name.is("actions"):
+			c.actions = joinActions(member)
+		case name.is("before"):
+			c.before = member
+		case name.is("after"):
+			c.after = member
+		case name.is("before_sensitive"):
+			c.beforeMark = member
+		case name.is("after_sensitive"):
+			c.afterMark = member
+		case name.is("after_unknown"):
+			c.unknown = member
+		case name.is("importing") && !member.isNull():
+			c.importing = member
+		case name.is("replace_paths"):
+			c.replacePaths = member
+		}
+	}
+}
+
+// joinActions returns "" unless list is a few strings.
+func joinActions(list value) string {
+	words := make([]string, 0, 8)
+	for action := range list.elements {
+		if action.kind() != '"' || len(words) == cap(words) {
+			return ""
+		}
+		words = append(words, action.text())
+	}
+	return strings.Join(words, ",")
+}
+
+func (c *change) check() error {
+	if c.address == "" || c.actions == "" {
+		return notAPlan("an entry of "+c.section+" lacks its address or actions", stepShow)
+	}
+	if max(len(c.address), len(c.previous), len(c.deposed), len(c.reason), len(c.actions)) > maxName {
+		return overLimit("an address or name is over the limit of %d KiB", maxName>>10)
+	}
+	return nil
+}
+
+// action returns "" for an entry that does nothing worth listing.
+func (c *change) action() client.Action {
+	switch c.actions {
+	case "delete,create", "create,delete":
+		return client.ActionReplace
+	case "create,forget", "forget,create":
+		return client.ActionCreateForget
+	case "open":
+		return ""
+	case "delete":
+		if c.isData {
+			return ""
+		}
+	case "no-op":
+		switch {
+		case c.importing != nil:
+			return client.ActionImport
+		case c.previous != "":
+			return client.ActionMove
+		}
+		return ""
+	}
+	return client.Action(c.actions)
+}
+
+// count adds a resource's change to the totals that Terraform prints.
+func (c *change) count(totals *client.Counts) {
+	switch c.action() {
+	case client.ActionCreate:
+		totals.Add++
+	case client.ActionUpdate:
+		totals.Change++
+	case client.ActionDelete:
+		totals.Destroy++
+	case client.ActionReplace:
+		totals.Add++
+		totals.Destroy++
+	case client.ActionForget:
+		totals.Forget++
+	case client.ActionCreateForget:
+		totals.Add++
+		totals.Forget++
+	}
+	if c.importing != nil {
+		totals.Import++
+	}
+	if c.previous != "" {
+		totals.Move++
+	}
+}

@@ -1,0 +1,103 @@
+package plan
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// WriteChanges streams the JSON of a client.Changes to w. Anything wrong with
+// the plan is found before the first write.
+func WriteChanges(ctx context.Context, w io.Writer, src Source, id client.PlanSource) error {
+	c := newCollector()
+	p, err := survey(&stream{ctx: ctx}, src, c)
+	if err != nil {
+		return err
+	}
+	cw := &changesWriter{viewer: newViewer(ctx, c.finish()), out: bufio.NewWriterSize(w, 32<<10)}
+	if err := writeOpen(cw.out, id); err != nil {
+		return err
+	}
+	for _, section := range [...]string{sectionResources, sectionOutputs} {
+		if p.listed[section] == 0 {
+			cw.openList(section)
+		}
+	}
+	if err := p.eachChange(cw.change, sectionResources, sectionOutputs); err != nil {
+		return err
+	}
+	_, _ = cw.out.WriteString("]}\n")
+	if err := cw.out.Flush(); err != nil {
+		return fmt.Errorf("write changes: %w", err)
+	}
+	return nil
+}
+
+// A changesWriter writes the two lists in the order that the plan has them.
+// Only some writes are checked, since a bufio.Writer keeps its first error.
+type changesWriter struct {
+	*viewer
+	out     *bufio.Writer
+	section string // whose list is open
+}
+
+func (w *changesWriter) openList(section string) {
+	if w.section != "" {
+		_ = w.out.WriteByte(']')
+	}
+	w.section = section
+	if section == sectionOutputs {
+		_, _ = w.out.WriteString(`,"outputs":[`)
+	} else {
+		_, _ = w.out.WriteString(`,"resources":[`)
+	}
+}
+
+func (w *changesWriter) change(c *change) (err error) {
+	if c.section != w.section {
+		w.openList(c.section)
+	} else {
+		_ = w.out.WriteByte(',')
+	}
+	walk := attributeWalk{viewer: w.viewer}
+	if c.section == sectionOutputs {
+		err = writeOpen(w.out, output(c))
+	} else {
+		resource := w.resource(c)
+		walk.replacePaths = resource.ReplacePaths
+		err = writeOpen(w.out, resource)
+	}
+	if err != nil {
+		return err
+	}
+	_, _ = w.out.WriteString(`,"attributes":[`)
+	separator := ""
+	walk.visit = func(a attribute) error {
+		_, _ = w.out.WriteString(separator)
+		separator = ","
+		err := writeOpen(w.out, a.AttributeChange)
+		_ = w.out.WriteByte('}')
+		return err
+	}
+	if err := walk.run(c); err != nil {
+		return err
+	}
+	_, _ = w.out.WriteString("]}")
+	return nil
+}
+
+// writeOpen writes an object without its closing brace.
+func writeOpen[T client.PlanSource | client.Resource | client.Output | client.AttributeChange](w io.Writer, object T) error {
+	encoded, err := json.Marshal(object)
+	if err == nil {
+		_, err = w.Write(encoded[:len(encoded)-1])
+	}
+	if err != nil {
+		return fmt.Errorf("write changes: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// Diff says how two plans differ, masking both sides with the secrets of both.
+// It leaves From and To to the caller.
+func Diff(ctx context.Context, from, to Source) (*client.Diff, error) {
+	s, c := &stream{ctx: ctx}, newCollector()
+	older, err := survey(s, from, c)
+	if err != nil {
+		return nil, fmt.Errorf(`the "from" plan: %w`, err)
+	}
+	newer, err := survey(s, to, c)
+	if err != nil {
+		return nil, fmt.Errorf(`the "to" plan: %w`, err)
+	}
+	secrets := c.finish()
+	d := &differ{viewer: newViewer(ctx, secrets), hasher: newHasher(ctx, secrets), surplus: map[digest]int32{}}
+
+	// Only the changes that have no equal in the other plan are ever held.
+	err = older.eachChange(func(c *change) error {
+		d.surplus[d.hasher.change(c)]++
+		return nil
+	}, sectionResources, sectionOutputs)
+	if err != nil {
+		return nil, err
+	}
+	added, err := d.collect(newer, false)
+	if err != nil {
+		return nil, err
+	}
+	var removed []entry
+	if len(d.surplus) > 0 {
+		if removed, err = d.collect(older, true); err != nil {
+			return nil, err
+		}
+	}
+	diff := pair(removed, added)
+	diff.Same = len(removed)+len(added) == 0 && older.errored == newer.errored
+	return diff, nil
+}
+
+type differ struct {
+	*viewer
+	hasher *hasher
+	// surplus counts the older plan's changes that have not been matched.
+	surplus map[digest]int32
+	size    int // of all that has been collected
+}
+
+// An entry is a change that only one of the plans has.
+type entry struct {
+	client.Resource
+	attributes []comparedAttribute
+}
+
+type comparedAttribute struct {
+	client.AttributeChange
+	digest  digest
+	changed bool
+}
+
+// collect takes p's changes off the surplus, and returns those that were in it
+// or those that were not.
+func (d *differ) collect(p *surveyed, inSurplus bool) (entries []entry, err error) {
+	err = p.eachChange(func(c *change) error {
+		sum := d.hasher.change(c)
+		count := d.surplus[sum]
+		if count > 1 {
+			d.surplus[sum]--
+		} else {
+			delete(d.surplus, sum)
+		}
+		if (count > 0) != inSurplus {
+			return nil
+		}
+		e, err := d.describe(c)
+		entries = append(entries, e)
+		return err
+	}, sectionResources, sectionOutputs)
+	return entries, err
+}
+
+func (d *differ) describe(c *change) (entry, error) {
+	e := entry{Resource: d.resource(c)}
+	if c.section == sectionOutputs {
+		e.Address = "output." + e.Address
+	}
+	walk := attributeWalk{viewer: d.viewer, replacePaths: e.ReplacePaths, unchangedToo: true}
+	walk.visit = func(a attribute) error {
+		a.Before, a.After = bytes.Clone(a.Before), bytes.Clone(a.After)
+		if a.node.guessed {
+			a.node.afterMark = nil
+		}
+		e.attributes = append(e.attributes, comparedAttribute{a.AttributeChange, d.hasher.sides(a.node, false), a.changed})
+		return d.charge(len(a.Path) + len(a.Before) + len(a.After))
+	}
+	if err := walk.run(c); err != nil {
+		return e, err
+	}
+	return e, d.charge(len(e.Address) + len(e.PreviousAddress) + len(e.Reason) + len(strings.Join(e.ReplacePaths, "")))
+}
+
+func (d *differ) charge(size int) error {
+	const overhead = 200 // of the structs that hold one attribute or resource
+	if d.size += size + overhead; d.size > maxDiff {
+		return notAPlan(fmt.Sprintf("the plans differ by more than the limit of %d MiB", maxDiff>>20), "look at each plan's changes instead")
+	}
+	return nil
+}
+
+// pair matches entries by address. Masking can make two addresses alike, and
+// then they are paired in order.
+func pair(removed, added []entry) *client.Diff {
+	order := func(a, b entry) int {
+		if a.Address != b.Address {
+			return strings.Compare(a.Address, b.Address)
+		}
+		return strings.Compare(a.Deposed, b.Deposed)
+	}
+	slices.SortStableFunc(removed, order)
+	slices.SortStableFunc(added, order)
+	diff := &client.Diff{New: []client.ResourceChange{}, Gone: []client.ResourceChange{}, Different: []client.DiffPair{}}
+	for len(removed)+len(added) > 0 {
+		switch {
+		case len(added) == 0 || len(removed) > 0 && order(removed[0], added[0]) < 0:
+			diff.Gone, removed = append(diff.Gone, removed[0].without(entry{}, true)), removed[1:]
+		case len(removed) == 0 || order(removed[0], added[0]) > 0:
+			diff.New, added = append(diff.New, added[0].without(entry{}, true)), added[1:]
+		default:
+			diff.Different = append(diff.Different, disagreement(removed[0], added[0]))
+			removed, added = removed[1:], added[1:]
+		}
+	}
+	return diff
+}
+
+// disagreement falls back on the attributes that neither plan changes, if
+// nothing else would show how the two differ.
+func disagreement(from, to entry) client.DiffPair {
+	p := client.DiffPair{Address: to.Address, From: from.without(to, true), To: to.without(from, true)}
+	if len(p.From.Attributes)+len(p.To.Attributes) == 0 {
+		p.From, p.To = from.without(to, false), to.without(from, false)
+	}
+	return p
+}
+
+// without returns e with only the attributes that other does not share.
+func (e entry) without(other entry, changedOnly bool) client.ResourceChange {
+	type key struct {
+		path   string
+		digest digest
+	}
+	shared := make(map[key]bool, len(other.attributes))
+	for _, a := range other.attributes {
+		shared[key{a.Path, a.digest}] = true
+	}
+	c := client.ResourceChange{Resource: e.Resource, Attributes: []client.AttributeChange{}}
+	for _, a := range e.attributes {
+		if (a.changed || !changedOnly) && !shared[key{a.Path, a.digest}] {
+			c.Attributes = append(c.Attributes, a.AttributeChange)
+		}
+	}
+	return c
+}

@@ -1,0 +1,163 @@
+package plan
+
+import (
+	"bytes"
+	"unicode/utf8"
+)
+
+// gutter starts each line of Terraform's diagnostics.
+const gutter = "│"
+
+// A layer is a text with one disguise taken off, and the way back to it.
+type layer struct {
+	text []byte
+	// from is where each byte of text starts in the source.
+	from []int32
+}
+
+func (l *layer) reset() { l.text, l.from = l.text[:0], l.from[:0] }
+
+func (l *layer) put(b byte, from int) {
+	l.text, l.from = append(l.text, b), append(l.from, int32(from))
+}
+
+// stripColours drops terminal control sequences, and reports false if source
+// has none.
+func (l *layer) stripColours(source []byte) bool {
+	if bytes.IndexByte(source, 0x1b) < 0 {
+		return false
+	}
+	l.reset()
+	for i := 0; i < len(source); i++ {
+		if source[i] == 0x1b && i+1 < len(source) && (source[i+1] == '[' || source[i+1] == '(') {
+			end := skip(source, i+2, func(b byte) bool { return '0' <= b && b <= '?' })
+			if end < len(source) && isLetter(source[end]) {
+				i = end
+				continue
+			}
+		}
+		l.put(source[i], i)
+	}
+	return true
+}
+
+// squeeze drops all that indenting and wrapping add. A plus goes too, being a
+// space in a URL and the mark of an added line in a plan.
+func (l *layer) squeeze(source []byte) {
+	l.reset()
+	for i := 0; i < len(source); i++ {
+		switch b := source[i]; {
+		case b <= ' ' || b == '+':
+		case b == gutter[0] && hasPrefix(source[i:], gutter):
+			i += len(gutter) - 1
+		default:
+			l.put(b, i)
+		}
+	}
+}
+
+// unescape decodes one level of JSON, HCL or shell quoting, and reports whether
+// there was any.
+func (l *layer) unescape(source []byte) bool {
+	if bytes.IndexByte(source, '\\') < 0 && !contains(source, "$${") && !contains(source, "%%{") && !contains(source, `'"'"'`) {
+		return false
+	}
+	l.reset()
+	for i, n := 0, 0; i < len(source); i += n {
+		n = 1
+		switch rest := source[i:]; {
+		case hasPrefix(rest, "$${"), hasPrefix(rest, "%%{"):
+			n = 2
+		case hasPrefix(rest, `'\''`):
+			n = 4
+		case hasPrefix(rest, `'"'"'`):
+			n = 5
+		case rest[0] == '\\':
+			var r rune
+			var encoded [utf8.UTFMax]byte
+			r, n = unescape(rest)
+			for _, b := range utf8.AppendRune(encoded[:0], r) {
+				l.put(b, i)
+			}
+			continue
+		}
+		l.put(source[i], i)
+	}
+	return len(l.text) < len(source)
+}
+
+// unpercent decodes URL encoding, and reports whether there was any.
+func (l *layer) unpercent(source []byte) bool {
+	if bytes.IndexByte(source, '%') < 0 {
+		return false
+	}
+	l.reset()
+	for i := 0; i < len(source); i++ {
+		if source[i] == '%' {
+			if r, ok := hexRune(source[i+1:], 2); ok {
+				l.put(byte(r), i)
+				i += 2
+				continue
+			}
+		}
+		l.put(source[i], i)
+	}
+	return len(l.text) < len(source)
+}
+
+// unbase64 decodes a run in either alphabet, line breaks and all, without a way
+// back. Unlike encoding/base64 it takes any fragment.
+func (l *layer) unbase64(run []byte) {
+	l.reset()
+	var held, bits uint
+	for _, b := range run {
+		if digit := base64Digit(b); digit >= 0 {
+			held = held<<6 | uint(digit)
+			if bits += 6; bits >= 8 {
+				bits -= 8
+				l.text = append(l.text, byte(held>>bits))
+			}
+		}
+	}
+}
+
+func base64Digit(b byte) int {
+	switch {
+	case 'a' <= b && b <= 'z':
+		return int(b-'a') + 26
+	case 'A' <= b && b <= 'Z':
+		return int(b - 'A')
+	case isDigit(b):
+		return int(b-'0') + 52
+	case b == '+' || b == '-':
+		return 62
+	case b == '/' || b == '_':
+		return 63
+	}
+	return -1
+}
+
+func isBase64(b byte) bool { return base64Digit(b) >= 0 }
+
+// base64End returns where the run of base64 that starts at i ends. A line as
+// long as those of PEM and MIME goes on in the next.
+func base64End(text []byte, i int) int {
+	for {
+		end := skip(text, i, isBase64)
+		if n := end - i; (n == 64 || n == 76) && end < len(text) && (text[end] == '\n' || text[end] == '\r') {
+			if i = skip(text, end, isSpace); i < len(text) && isBase64(text[i]) {
+				continue
+			}
+		}
+		for padded := end + 2; end < min(padded, len(text)) && text[end] == '='; {
+			end++
+		}
+		return end
+	}
+}
+
+func hasPrefix(b []byte, prefix string) bool {
+	return len(b) >= len(prefix) && string(b[:len(prefix)]) == prefix
+}
+
+func contains(b []byte, part string) bool { return bytes.Contains(b, []byte(part)) }

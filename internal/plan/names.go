@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// ellipsis ends a value or path that is cut short.
+const ellipsis = "…"
+
+// address masks the instance keys in an address. The rest is made of names from
+// the configuration, where a gap would give away a secret like "postgres".
+func (m *masker) address(address string, credentials bool) string {
+	if !strings.Contains(address, `["`) {
+		return address
+	}
+	var out bytes.Buffer
+	for rest := []byte(address); ; {
+		open := bytes.Index(rest, []byte(`["`))
+		if open < 0 {
+			out.Write(rest)
+			return out.String()
+		}
+		open += len(`["`)
+		end := terminator{quote: '"'}.end(rest, open)
+		out.Write(rest[:open])
+		m.maskValue(&out, rest[open:end], end-open, credentials)
+		rest = rest[end:]
+	}
+}
+
+func (m *masker) isSecretNumber(number []byte) bool {
+	return m.secrets != nil && len(number) >= minWord &&
+		len(m.find(number[:min(len(number), windowSize)], false, 0, terminator{})) > 0
+}
+
+// resource describes c without its values.
+func (v *viewer) resource(c *change) client.Resource {
+	return client.Resource{
+		Address:             v.masker.address(c.address, true),
+		Action:              c.action(),
+		Deposed:             c.deposed,
+		PreviousAddress:     v.masker.address(c.previous, true),
+		Importing:           c.importing != nil,
+		CreateBeforeDestroy: c.actions == "create,delete",
+		Reason:              c.reason,
+		ReplacePaths:        v.replacePaths(c),
+	}
+}
+
+func output(c *change) client.Output {
+	return client.Output{Name: c.address, Action: c.action(), Sensitive: c.beforeMark.isTrue() || c.afterMark.isTrue() || c.sensitive()}
+}
+
+// replacePaths stops each path where it enters a sensitive value, whose keys
+// are sensitive too.
+func (v *viewer) replacePaths(c *change) (paths []string) {
+	seen, count := map[string]bool{}, 0
+	for steps := range c.replacePaths.elements {
+		if count++; count > maxReplacePaths {
+			break
+		}
+		var path []byte
+		beforeMark, afterMark := c.beforeMark, c.afterMark
+		for element := range steps.elements {
+			if beforeMark.isTrue() || afterMark.isTrue() {
+				break
+			}
+			s := step{name: element}
+			if element.kind() != '"' {
+				index, err := strconv.Atoi(string(element))
+				if err != nil {
+					break // an element of a set, which is named by its value
+				}
+				s = step{index: index}
+			}
+			path = v.appendStep(path, s)
+			beforeMark, afterMark = s.into(beforeMark), s.into(afterMark)
+		}
+		if len(path) > 0 && !seen[string(path)] {
+			seen[string(path)] = true
+			paths = append(paths, string(path))
+		}
+	}
+	return paths
+}
+
+func (s step) into(v value) value {
+	if s.name != nil {
+		return v.get(s.name.text())
+	}
+	i := 0
+	for element := range v.elements {
+		if i == s.index {
+			return element
+		}
+		i++
+	}
+	return nil
+}
+
+// appendStep extends a path as HCL would. The first step is an attribute's
+// name, which comes from the schema; any other may be a secret.
+func (v *viewer) appendStep(path []byte, s step) []byte {
+	if len(path) >= maxPath {
+		if !bytes.HasSuffix(path, []byte(ellipsis)) {
+			path = append(path, ellipsis...)
+		}
+		return path
+	}
+	if s.name == nil {
+		return append(strconv.AppendInt(append(path, '['), int64(s.index), 10), ']')
+	}
+	var name []byte
+	if len(path) == 0 {
+		v.text, _ = unquote(v.text[:0], s.name.quoted(), maxPath)
+		name = v.text
+	} else {
+		name, _ = v.string(s.name, maxPath)
+	}
+	if len(name) == 0 || isDigit(name[0]) || name[0] == '-' || skip(name, 0, isWord) < len(name) {
+		return append(appendQuoted(append(path, '['), name), ']')
+	}
+	if len(path) > 0 {
+		path = append(path, '.')
+	}
+	return append(path, name...)
+}
+
+func appendQuoted(dst, text []byte) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text) // invalid UTF-8 is reported, but also replaced
+	return dst
+}

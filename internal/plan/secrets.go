@@ -1,0 +1,157 @@
+package plan
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Lengths of secrets and their pieces, once squeezed.
+const (
+	minWord   = 4  // shorter secrets are masked only as a whole value
+	minPart   = 6  // shorter secrets are not masked inside a word
+	pieceSize = 32 // longer secrets are cut into pieces of this size
+	// wideSize is how much a wide piece masks. Only its first pieceSize bytes
+	// are compared, which keeps the index of a huge secret small.
+	wideSize = 256
+)
+
+// Secrets are the sensitive values of a plan. They are safe for concurrent use,
+// and a nil *Secrets is empty.
+//
+// Only hashes of short pieces are kept. So memory is a fraction of the secrets'
+// size, a search makes a bounded number of look-ups for each byte of text, and
+// a long secret is still found when it is cut short or broken by other text.
+type Secrets struct {
+	pieces pieceSet
+	// classes has, for the first four bytes of a piece, a bit for each class
+	// of piece that may start so.
+	classes []uint32
+}
+
+// A piece packs a hash of its first four bytes, its class and a hash of all of
+// it. The hashes are unseeded, so that a collision cannot make the fingerprint
+// of one plan vary.
+type piece uint64
+
+// A class is a piece's length less minWord, or one of these.
+const (
+	classWide  = pieceSize - minWord + 1
+	classWhole = classWide + 1 // a secret shorter than minWord
+)
+
+const (
+	startBits = 20
+	classBits = 5
+	hashBits  = 64 - startBits - classBits
+)
+
+func startOf(text []byte) uint32 {
+	return binary.LittleEndian.Uint32(text) * 0x9E3779B1 >> (32 - startBits)
+}
+
+func newPiece(text []byte, class int) piece {
+	var start uint32
+	if class != classWhole {
+		start = startOf(text)
+	}
+	hash := xxhash.Sum64(text)>>(64-hashBits) | 1 // never zero, which is an empty slot
+	return piece(uint64(start)<<(classBits+hashBits) | uint64(class)<<hashBits | hash)
+}
+
+func (p piece) start() uint32 { return uint32(p >> (classBits + hashBits)) }
+func (p piece) class() int    { return int(p>>hashBits) & (1<<classBits - 1) }
+
+func newSecrets(pieces pieceSet) *Secrets {
+	s := &Secrets{pieces: pieces, classes: make([]uint32, 1<<min(startBits, bits.Len(uint(pieces.count))+8))}
+	for _, shard := range pieces.shards {
+		for _, p := range shard.slots {
+			if p != 0 && p.class() != classWhole {
+				s.classes[int(p.start())&(len(s.classes)-1)] |= 1 << p.class()
+			}
+		}
+	}
+	return s
+}
+
+// longestAt returns how much of the start of squeezed text is secret.
+func (s *Secrets) longestAt(text []byte) int {
+	classes := s.classes[int(startOf(text))&(len(s.classes)-1)]
+	for classes != 0 {
+		class := bits.Len32(classes) - 1
+		classes &^= 1 << class
+		n := min(class+minWord, pieceSize)
+		if n > len(text) || !s.pieces.has(newPiece(text[:n], class)) {
+			continue
+		}
+		if class == classWide {
+			return min(wideSize, len(text))
+		}
+		return n
+	}
+	return 0
+}
+
+// isShort reports whether text is, as a whole, a secret too short to look for.
+func (s *Secrets) isShort(text []byte) bool {
+	return s != nil && len(text) <= pieceSize && s.pieces.has(newPiece(text, classWhole))
+}
+
+// A pieceSet is a hash set with open addressing. It takes a third of the memory
+// of a map, and grows a shard at a time.
+type pieceSet struct {
+	seed   maphash.Seed
+	shards []pieceShard
+	count  int
+}
+
+type pieceShard struct {
+	slots []piece
+	count int
+}
+
+func newPieceSet() pieceSet {
+	return pieceSet{seed: maphash.MakeSeed(), shards: make([]pieceShard, 64)}
+}
+
+// find returns p's shard and the slot where p is or would go, if there is any.
+func (s *pieceSet) find(p piece) (*pieceShard, *piece) {
+	hash := maphash.Comparable(s.seed, p)
+	shard := &s.shards[hash>>58]
+	if len(shard.slots) == 0 {
+		return shard, nil
+	}
+	for ; ; hash++ {
+		if slot := &shard.slots[hash&uint64(len(shard.slots)-1)]; *slot == p || *slot == 0 {
+			return shard, slot
+		}
+	}
+}
+
+func (s *pieceSet) has(p piece) bool {
+	_, slot := s.find(p)
+	return slot != nil && *slot == p
+}
+
+func (s *pieceSet) add(p piece) {
+	shard, slot := s.find(p)
+	if slot != nil && *slot == p {
+		return
+	}
+	if 5*(shard.count+1) > 4*len(shard.slots) {
+		old := shard.slots
+		shard.slots = make([]piece, max(8, 2*len(old)))
+		for _, q := range old {
+			if q != 0 {
+				_, moved := s.find(q)
+				*moved = q
+			}
+		}
+		_, slot = s.find(p)
+	}
+	*slot = p
+	shard.count++
+	s.count++
+}

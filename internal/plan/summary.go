@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// Summarize says what a plan does. It leaves the PlanSource to the caller.
+func Summarize(ctx context.Context, src Source) (*client.Summary, error) {
+	c := newCollector()
+	p, err := survey(&stream{ctx: ctx}, src, c)
+	if err != nil {
+		return nil, err
+	}
+	secrets := c.finish()
+	v, h := newViewer(ctx, secrets), newHasher(ctx, secrets)
+	s := &client.Summary{
+		Errored:          p.errored,
+		TerraformVersion: p.terraformVersion,
+		Resources:        make([]client.Resource, 0, p.listed[sectionResources]),
+		Outputs:          make([]client.Output, 0, p.listed[sectionOutputs]),
+		Drift:            make([]client.Resource, 0, p.listed[sectionDrift]),
+	}
+	digests := make([]digest, 0, cap(s.Resources)+cap(s.Outputs))
+	err = p.eachChange(func(c *change) error {
+		switch c.section {
+		case sectionDrift:
+			s.Drift = append(s.Drift, v.resource(c))
+			return nil
+		case sectionOutputs:
+			s.Outputs = append(s.Outputs, output(c))
+		default:
+			s.Resources = append(s.Resources, v.resource(c))
+			c.count(&s.Counts)
+		}
+		s.HasChanges = s.HasChanges || c.action() != client.ActionRead || c.previous != ""
+		digests = append(digests, h.change(c))
+		return nil
+	}, sectionResources, sectionOutputs, sectionDrift)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(s.Outputs, func(a, b client.Output) int { return strings.Compare(a.Name, b.Name) })
+	s.Fingerprint = fingerprint(digests, p.errored)
+	return s, nil
+}

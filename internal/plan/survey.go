@@ -1,0 +1,270 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"regexp"
+	"strings"
+)
+
+// maxHeldVariables is how much of the variables is kept while waiting for the
+// configuration to say which are sensitive. Larger ones are read again.
+const maxHeldVariables = 1 << 20
+
+var versionPattern = regexp.MustCompile(`^v?[0-9]+(\.[0-9]+){1,2}([-+][0-9A-Za-z.+-]{1,40})?$`)
+
+// FindSecrets returns every value that the plan marks as sensitive.
+func FindSecrets(ctx context.Context, src Source) (*Secrets, error) {
+	c := newCollector()
+	if _, err := survey(&stream{ctx: ctx}, src, c); err != nil {
+		return nil, err
+	}
+	return c.finish(), nil
+}
+
+// A surveyed plan has been checked from end to end.
+type surveyed struct {
+	stream *stream
+	src    Source
+
+	terraformVersion string
+	errored          bool
+	listed           map[string]int // by section, the changes that views list
+	sensitiveOutputs map[string]bool
+}
+
+// A surveyor makes the first pass.
+type surveyor struct {
+	*surveyed
+	secrets *collector
+
+	seen               map[string]bool
+	total              int
+	variables          map[string]value // nil once they are too large to hold
+	sensitiveVariables map[string]bool
+}
+
+// survey checks a plan and hands its secrets to c.
+func survey(s *stream, src Source, c *collector) (*surveyed, error) {
+	v := &surveyor{
+		surveyed:           &surveyed{stream: s, src: src, listed: map[string]int{}, sensitiveOutputs: map[string]bool{}},
+		secrets:            c,
+		seen:               map[string]bool{},
+		variables:          map[string]value{},
+		sensitiveVariables: map[string]bool{},
+	}
+	if err := s.pass(src, v.section); err != nil {
+		return nil, err
+	}
+	if err := v.checkSections(); err != nil {
+		return nil, err
+	}
+	if err := v.collectVariables(); err != nil {
+		return nil, err
+	}
+	if c.full() {
+		return nil, overLimit("its sensitive values are over the limit of %d pieces", maxPieces)
+	}
+	return v.surveyed, nil
+}
+
+func (v *surveyor) section(name string) error {
+	s := v.stream
+	if provesPlan(name) || name == "format_version" || name == "variables" || name == "values" {
+		if v.seen[name] {
+			return notAPlan("it has two sections named "+name, stepShow)
+		}
+		v.seen[name] = true
+	}
+	switch name {
+	case sectionResources, sectionDrift, sectionOutputs:
+		return s.changes(name, v.change)
+	case "deferred_changes":
+		return s.values(name, func(deferred value) error {
+			var c change
+			c.readResource(deferred.get("resource_change"))
+			v.secrets.addChange(&c)
+			return nil
+		})
+	case "planned_values", "prior_state":
+		return v.state()
+	case "variables":
+		return v.holdVariables()
+	case "format_version", "terraform_version", "errored", "configuration":
+		member, err := s.value()
+		if err != nil {
+			return err
+		}
+		return v.wholeSection(name, member)
+	}
+	return s.skip()
+}
+
+func (v *surveyor) wholeSection(name string, member value) error {
+	switch name {
+	case "format_version":
+		if major, _, _ := strings.Cut(member.text(), "."); major != "0" && major != "1" {
+			return notAPlan("its format_version is not 0.x or 1.x", "upgrade planstore, or download plan.json and read it locally")
+		}
+	case "terraform_version":
+		if version := member.text(); len(version) < 64 && versionPattern.MatchString(version) {
+			v.terraformVersion = version
+		}
+	case "errored":
+		v.errored = member.isTrue()
+	case "configuration":
+		v.module(member.get("root_module"), nil, true)
+	}
+	return nil
+}
+
+func (v *surveyor) checkSections() error {
+	isPlan := false
+	for name := range v.seen {
+		isPlan = isPlan || provesPlan(name)
+	}
+	switch {
+	case !isPlan && v.seen["values"]:
+		return errState()
+	case !isPlan || !v.seen["format_version"]:
+		return notAPlan("its JSON lacks a plan's format_version or sections", stepShow)
+	}
+	return nil
+}
+
+func (v *surveyor) change(c *change) error {
+	v.secrets.addChange(c)
+	if c.action() == "" {
+		return nil
+	}
+	v.listed[c.section]++
+	if v.total++; v.total > maxChanges {
+		return overLimit("it is over the limit of %d changes", maxChanges)
+	}
+	return nil
+}
+
+// state reads planned_values, prior_state, or a module in either.
+func (v *surveyor) state() error {
+	const what = "planned_values or prior_state"
+	s := v.stream
+	return s.object(what, func(name string) error {
+		switch name {
+		case "values", "root_module":
+			return v.state()
+		case "child_modules":
+			return s.each('[', what, v.state)
+		case "resources":
+			return s.values(what, func(resource value) error {
+				if marks := resource.get("sensitive_values"); marks.mayHoldTrue() {
+					v.secrets.addMarked(node{after: resource.get("values"), afterMark: marks})
+				}
+				return nil
+			})
+		case "outputs":
+			return s.namedValues(what, func(name string, output value) error {
+				if output.get("sensitive").isTrue() {
+					v.sensitiveOutputs[name] = true
+					v.secrets.addAll(output.get("value"))
+				}
+				return nil
+			})
+		}
+		return s.skip()
+	})
+}
+
+// module reads a module's configuration, given the arguments of its call.
+func (v *surveyor) module(module, arguments value, isRoot bool) {
+	for name, variable := range (node{before: module.get("variables"), after: arguments}).members {
+		if !variable.before.get("sensitive").isTrue() {
+			continue
+		}
+		v.secrets.addAll(variable.before.get("default"))
+		v.secrets.addAll(variable.after.get("constant_value"))
+		if isRoot {
+			v.sensitiveVariables[name.name.text()] = true
+		}
+	}
+	for name, output := range module.get("outputs").members {
+		if !output.get("sensitive").isTrue() {
+			continue
+		}
+		v.secrets.addAll(output.get("expression").get("constant_value"))
+		if isRoot {
+			v.sensitiveOutputs[name.text()] = true
+		}
+	}
+	for _, call := range module.get("module_calls").members {
+		v.module(call.get("module"), call.get("expressions"), false)
+	}
+}
+
+func (v *surveyor) holdVariables() error {
+	held := 0
+	return v.stream.namedValues("variables", func(name string, variable value) error {
+		if held += len(name) + len(variable); held > maxHeldVariables {
+			v.variables = nil
+		} else {
+			v.variables[name] = bytes.Clone(variable)
+		}
+		return nil
+	})
+}
+
+func (v *surveyor) collectVariables() error {
+	collect := func(name string, variable value) error {
+		if v.sensitiveVariables[name] {
+			v.secrets.addAll(variable.get("value"))
+		}
+		return nil
+	}
+	if v.variables != nil || len(v.sensitiveVariables) == 0 {
+		for name, variable := range v.variables {
+			_ = collect(name, variable)
+		}
+		return nil
+	}
+	return v.stream.pass(v.src, func(section string) error {
+		if section != "variables" {
+			return v.stream.skip()
+		}
+		if err := v.stream.namedValues(section, collect); err != nil {
+			return err
+		}
+		return errEnough
+	})
+}
+
+// eachChange reads the plan again and calls visit with each change in the given
+// sections that does something.
+func (p *surveyed) eachChange(visit func(*change) error, sections ...string) error {
+	wanted := map[string]bool{}
+	for _, section := range sections {
+		if p.listed[section] > 0 {
+			wanted[section] = true
+		}
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	return p.stream.pass(p.src, func(section string) error {
+		if !wanted[section] {
+			return p.stream.skip()
+		}
+		err := p.stream.changes(section, func(c *change) error {
+			if c.action() == "" {
+				return nil
+			}
+			// Older plans mark an output everywhere but in its change.
+			if section == sectionOutputs && p.sensitiveOutputs[c.address] && !c.sensitive() {
+				c.afterMark = value("true")
+			}
+			return visit(c)
+		})
+		if delete(wanted, section); err == nil && len(wanted) == 0 {
+			return errEnough
+		}
+		return err
+	})
+}

@@ -1,0 +1,328 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// A value is JSON that jsontext has validated, still in the decoder's buffer.
+// It is walked in place, because a tree or even a copy of one huge resource
+// would not fit in memory. A nil value is an absent one.
+type value []byte
+
+// kind is the first byte of v, with '0' for any number and 'n' for absent.
+func (v value) kind() byte {
+	switch {
+	case len(v) == 0:
+		return 'n'
+	case v[0] == '-' || isDigit(v[0]):
+		return '0'
+	}
+	return v[0]
+}
+
+func (v value) isNull() bool      { return v.kind() == 'n' }
+func (v value) isTrue() bool      { return v.kind() == 't' }
+func (v value) isContainer() bool { return v.kind() == '{' || v.kind() == '[' }
+
+// mayHoldTrue is false for a tree of markers that marks nothing.
+func (v value) mayHoldTrue() bool { return bytes.Contains(v, []byte("true")) }
+
+// measure returns the length of the value that b starts with, and its depth.
+func measure(b []byte) (length, deepest int) {
+	switch b[0] {
+	case '"':
+		return stringLength(b), 0
+	case '{', '[':
+	default:
+		for length < len(b) && !isSpace(b[length]) && b[length] != ',' && b[length] != ']' && b[length] != '}' {
+			length++
+		}
+		return length, 0
+	}
+	for i, depth := 0, 0; ; i++ {
+		switch b[i] {
+		case '"':
+			i += stringLength(b[i:]) - 1
+		case '{', '[':
+			depth++
+			deepest = max(deepest, depth)
+		case '}', ']':
+			if depth--; depth == 0 {
+				return i + 1, deepest
+			}
+		}
+	}
+}
+
+func stringLength(b []byte) int {
+	for i := 1; ; i++ {
+		i += bytes.IndexByte(b[i:], '"')
+		if backslashesBefore(b, i)%2 == 0 {
+			return i + 1
+		}
+	}
+}
+
+func backslashesBefore(b []byte, i int) int {
+	n := 0
+	for n < i && b[i-n-1] == '\\' {
+		n++
+	}
+	return n
+}
+
+// A cursor steps through an array, or through an object's names and values.
+type cursor struct {
+	v  value
+	at int
+}
+
+// open returns a cursor over v, which is empty unless v is of the given kind.
+func (v value) open(kind byte) cursor {
+	if v.kind() != kind {
+		return cursor{}
+	}
+	return cursor{v, 1}
+}
+
+// next returns nil at the end.
+func (c *cursor) next() value {
+	for ; c.at < len(c.v)-1; c.at++ {
+		if b := c.v[c.at]; !isSpace(b) && b != ',' && b != ':' {
+			n, _ := measure(c.v[c.at:])
+			c.at += n
+			return c.v[c.at-n : c.at]
+		}
+	}
+	return nil
+}
+
+func (v value) elements(yield func(value) bool) {
+	c := v.open('[')
+	for e := c.next(); e != nil && yield(e); e = c.next() {
+	}
+}
+
+func (v value) members(yield func(name, member value) bool) {
+	c := v.open('{')
+	for name := c.next(); name != nil && yield(name, c.next()); name = c.next() {
+	}
+}
+
+// get returns the member with the given name. Of duplicates, the last counts.
+func (v value) get(name string) (found value) {
+	for n, member := range v.members {
+		if n.is(name) {
+			found = member
+		}
+	}
+	return found
+}
+
+// is reports whether v is the string s.
+func (v value) is(s string) bool {
+	if v.kind() != '"' || len(v) > 6*len(s)+2 {
+		return false
+	}
+	if bytes.IndexByte(v, '\\') < 0 {
+		return string(v[1:len(v)-1]) == s
+	}
+	return v.text() == s
+}
+
+// text returns the start of a string, and "" for anything else.
+func (v value) text() string {
+	if v.kind() != '"' {
+		return ""
+	}
+	var small [128]byte
+	text, _ := unquote(small[:0], v.quoted(), maxName+1)
+	return string(text)
+}
+
+// quoted returns what stands between a string's quotes.
+func (v value) quoted() []byte { return v[1 : len(v)-1] }
+
+// unquote decodes quoted until dst has about limit bytes, and returns the rest.
+func unquote(dst, quoted []byte, limit int) (text, rest []byte) {
+	for len(quoted) > 0 && len(dst) < limit {
+		if quoted[0] == '\\' {
+			r, n := unescape(quoted)
+			dst, quoted = utf8.AppendRune(dst, r), quoted[n:]
+			continue
+		}
+		n := min(len(quoted), limit-len(dst))
+		if i := bytes.IndexByte(quoted[:n], '\\'); i >= 0 {
+			n = i
+		}
+		dst, quoted = append(dst, quoted[:n]...), quoted[n:]
+	}
+	return dst, quoted
+}
+
+// unescape decodes the JSON, HCL or shell escape that b starts with. A
+// backslash that starts none stands for itself.
+func unescape(b []byte) (r rune, length int) {
+	if len(b) < 2 {
+		return '\\', 1
+	}
+	if i := bytes.IndexByte([]byte("bfnrt"), b[1]); i >= 0 {
+		return rune("\b\f\n\r\t"[i]), 2
+	}
+	if r, ok := hexRune(b[2:], 4); ok && b[1] == 'u' {
+		if utf16.IsSurrogate(r) && bytes.HasPrefix(b[6:], []byte(`\u`)) {
+			low, _ := hexRune(b[8:], 4)
+			if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+				return pair, 12
+			}
+		}
+		return r, 6
+	}
+	if r, ok := hexRune(b[2:], 8); ok && b[1] == 'U' {
+		return r, 10
+	}
+	if r, ok := hexRune(b[2:], 2); ok && b[1] == 'x' {
+		return r, 4
+	}
+	if b[1] < utf8.RuneSelf && !isAlnum(b[1]) {
+		return rune(b[1]), 2
+	}
+	return '\\', 1
+}
+
+func hexRune(b []byte, digits int) (r rune, ok bool) {
+	if len(b) < digits {
+		return 0, false
+	}
+	for _, c := range b[:digits] {
+		switch {
+		case isDigit(c):
+			r = r<<4 | rune(c-'0')
+		case 'a' <= c|0x20 && c|0x20 <= 'f':
+			r = r<<4 | rune(c|0x20-'a'+10)
+		default:
+			return 0, false
+		}
+	}
+	return r, true
+}
+
+// compareNames orders the strings that a and b start with by their text,
+// reading no further than the first difference.
+func compareNames(a, b []byte) int {
+	for a, b = a[1:], b[1:]; ; {
+		ra, na := firstRune(a)
+		rb, nb := firstRune(b)
+		if ra != rb || na == 0 {
+			return cmp.Compare(ra, rb)
+		}
+		a, b = a[na:], b[nb:]
+	}
+}
+
+func firstRune(quoted []byte) (r rune, length int) {
+	switch quoted[0] {
+	case '"':
+		return -1, 0
+	case '\\':
+		return unescape(quoted)
+	}
+	return utf8.DecodeRune(quoted)
+}
+
+// A sortedObject yields an object's members in the order of their names.
+type sortedObject struct {
+	v     value
+	names []uint32 // offsets of the names not yet taken
+}
+
+func (v value) sorted() sortedObject {
+	o := sortedObject{v: v}
+	c := v.open('{')
+	for name := c.next(); name != nil; name = c.next() {
+		o.names = append(o.names, uint32(c.at-len(name)))
+		c.next()
+	}
+	slices.SortFunc(o.names, func(a, b uint32) int {
+		return cmp.Or(compareNames(v[a:], v[b:]), cmp.Compare(a, b))
+	})
+	return o
+}
+
+// earlier returns name or the next of o's names, whichever sorts first.
+func (o *sortedObject) earlier(name value) value {
+	if len(o.names) == 0 {
+		return name
+	}
+	if next := o.v[o.names[0]:]; name == nil || compareNames(next, name) < 0 {
+		return next[:stringLength(next)]
+	}
+	return name
+}
+
+// take moves past name and returns its member, if there is one.
+func (o *sortedObject) take(name value) (member value) {
+	for ; len(o.names) > 0; o.names = o.names[1:] {
+		order := compareNames(o.v[o.names[0]:], name)
+		if order > 0 {
+			break
+		}
+		if order == 0 {
+			c := cursor{o.v, int(o.names[0])}
+			c.next()
+			member = c.next()
+		}
+	}
+	return member
+}
+
+// plainNumber spells equal numbers alike: 1e3 and 1000.0 as 1000. It works on
+// the digits, since Terraform's numbers are more precise than a float64.
+func (v value) plainNumber() []byte {
+	const longest = 400
+	if len(v) > longest || !bytes.ContainsAny(v, ".eE") {
+		return v
+	}
+	mantissa, exponent, scientific := bytes.Cut(bytes.ToLower(v), []byte("e"))
+	shift, err := strconv.Atoi(string(exponent))
+	if scientific && (err != nil || shift < -longest || shift > longest) {
+		return v
+	}
+	mantissa, negative := bytes.CutPrefix(mantissa, []byte("-"))
+	whole, fraction, _ := bytes.Cut(mantissa, []byte("."))
+	padding := bytes.Repeat([]byte("0"), max(shift, -shift))
+	digits := slices.Concat(padding, whole, fraction, padding)
+	point := len(padding) + len(whole) + shift
+
+	var plain []byte
+	if negative {
+		plain = append(plain, '-')
+	}
+	if whole = bytes.TrimLeft(digits[:point], "0"); len(whole) == 0 {
+		whole = []byte("0")
+	}
+	plain = append(plain, whole...)
+	if fraction = bytes.TrimRight(digits[point:], "0"); len(fraction) > 0 {
+		plain = append(append(plain, '.'), fraction...)
+	}
+	return plain
+}
+
+func isSpace(b byte) bool  { return b == ' ' || b == '\n' || b == '\r' || b == '\t' }
+func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
+func isLetter(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
+func isAlnum(b byte) bool  { return isLetter(b) || isDigit(b) }
+func isWord(b byte) bool   { return isAlnum(b) || b == '_' || b == '-' }
+
+// skip returns the offset of the first byte from i on that is not in class.
+func skip(b []byte, i int, class func(byte) bool) int {
+	for i < len(b) && class(b[i]) {
+		i++
+	}
+	return i
+}

@@ -1,0 +1,87 @@
+package plan
+
+import "bytes"
+
+// minPrefixedToken is the least that follows the prefix of a real key.
+const minPrefixedToken = 16
+
+// namesCredential reports whether an attribute, variable or flag of this name
+// holds a credential. The ending decides, so "secret_name" does not.
+func namesCredential(name []byte) bool {
+	if len(name) < len("pwd") || len(name) > maxCredentialName {
+		return false
+	}
+	var buffer [maxCredentialName]byte
+	letters := buffer[:0]
+	hasLower := false
+	for _, b := range name {
+		if isLetter(b) {
+			letters = append(letters, b|0x20)
+			hasLower = hasLower || b >= 'a'
+		}
+	}
+	if endsWithAny(letters, "password", "passwd", "passphrase", "secret", "token", "credential", "credentials",
+		"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "masterkey", "licensekey",
+		"encryptionkey", "signingkey", "clientkey", "keydata", "secretkeybase", "secretstring", "secretvalue") {
+		return true
+	}
+	// These are too short to stand alone or to end a word: PWD, bypass.
+	if tail := name[bytes.LastIndexAny(name, "_.-")+1:]; bytes.EqualFold(tail, []byte("pass")) || bytes.EqualFold(tail, []byte("pwd")) {
+		return len(tail) < len(name) || string(name) == "Pwd"
+	}
+	// Environment variables are often qualified at the end: DB_PASSWORD_PROD.
+	return !hasLower && (contains(name, "PASSWORD_") || contains(name, "SECRET_") || contains(name, "TOKEN_")) &&
+		!endsWithAny(letters, "name", "id", "arn", "file", "path", "dir", "url", "ttl", "type", "length", "version")
+}
+
+func endsWithAny(text []byte, endings ...string) bool {
+	for _, ending := range endings {
+		if n := len(text) - len(ending); n >= 0 && string(text[n:]) == ending {
+			return true
+		}
+	}
+	return false
+}
+
+// harmlessValue returns the length of what text starts with, if that stands
+// where a credential would but is none.
+func harmlessValue(text []byte) int {
+	for _, word := range [...]string{"null", "true", "false", "{", "[", "{}", "[]", "|", "|-", "jsonencode("} {
+		if n := len(word); hasPrefix(text, word) && (n == len(text) || isSpace(text[n]) || text[n] == ',' || text[n] == '}' || text[n] == '"') {
+			return n
+		}
+	}
+	for _, start := range [...]string{
+		placeholder, "(sensitive value)", "(known after apply)", "(write-only attribute)", "(ephemeral value)",
+		"var.", "local.", "data.", "module.", "each.",
+	} {
+		if hasPrefix(text, start) {
+			return len(start)
+		}
+	}
+	return 0
+}
+
+// isSelfDescribingKey reports whether text starts with a key that its issuer's
+// prefix gives away.
+func isSelfDescribingKey(text []byte) bool {
+	if len(text) < len("AKIA")+minPrefixedToken {
+		return false
+	}
+	switch string(text[:4]) {
+	case "AKIA", "ASIA":
+		return skip(text, 0, func(b byte) bool { return isDigit(b) || 'A' <= b && b <= 'Z' }) >= 20
+	case "AIza", "ya29", "ghp_", "gho_", "ghs_", "ghu_", "ghr_", "xoxb", "xoxp", "xoxa", "xapp", "hvs.", "hvb.":
+		return skip(text, 5, isWord) >= 4+minPrefixedToken
+	case "gith", "glpa", "sk_l", "rk_l", "dop_", "AGE-":
+		for _, prefix := range [...]string{"github_pat_", "glpat-", "sk_live_", "rk_live_", "dop_v1_", "AGE-SECRET-KEY-"} {
+			if hasPrefix(text, prefix) {
+				return skip(text, len(prefix), isWord) >= len(prefix)+minPrefixedToken
+			}
+		}
+	}
+	if hasPrefix(text, "eyJ") { // a JSON web token
+		return hasPrefix(text[skip(text, 0, isWord):], ".eyJ")
+	}
+	return hasPrefix(text[skip(text, 0, isAlnum):], ".atlasv1.") // Terraform Cloud
+}
