@@ -10,14 +10,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	endpoints "github.com/aws/smithy-go/endpoints"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/planstore/planstore/internal/blob"
@@ -69,7 +67,6 @@ func Open(ctx context.Context, c Config) (*Bucket, error) {
 			o.BaseEndpoint = &endpoint
 			o.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateDisabled // an error beside an endpoint
 		}
-		o.EndpointResolverV2 = &fixedEndpoint{rules: s3.NewDefaultEndpointResolverV2()}
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.ContinueHeaderThresholdBytes = -1
 		// Ceph, R2 and others refuse the SDK's checksums. The signed SHA-256 does their job.
@@ -101,23 +98,4 @@ func tlsConfig(c Config, cfg aws.Config) *tls.Config {
 func validEndpoint(endpoint string) bool {
 	u, err := url.Parse(endpoint)
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && u.RawQuery == ""
-}
-
-// fixedEndpoint runs the SDK's endpoint rules once instead of on every call.
-// For the calls made here, their result depends only on the bucket.
-type fixedEndpoint struct {
-	rules    s3.EndpointResolverV2
-	resolved atomic.Pointer[endpoints.Endpoint]
-}
-
-func (f *fixedEndpoint) ResolveEndpoint(ctx context.Context, params s3.EndpointParameters) (endpoints.Endpoint, error) {
-	if e := f.resolved.Load(); e != nil {
-		return *e, nil
-	}
-	e, err := f.rules.ResolveEndpoint(ctx, params)
-	if err != nil {
-		return e, fmt.Errorf("%w: %w; check the bucket, region and endpoint", blob.ErrRejected, err)
-	}
-	f.resolved.Store(&e)
-	return e, nil
 }
