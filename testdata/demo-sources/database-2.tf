@@ -1,0 +1,23 @@
+variable "admin_password" {
+  sensitive = true
+  default   = "demo-only-Jq7wXk2p"
+}
+
+resource "terraform_data" "database" {
+  triggers_replace = { engine = "postgres-16" }
+  input            = { size_gb = 200, admin_password = var.admin_password }
+}
+
+resource "terraform_data" "replica" {
+  count = 2
+  input = "zone-${count.index}"
+}
+
+resource "terraform_data" "backup" {
+  input = { retention_days = 14 }
+}
+
+output "connection" {
+  sensitive = true
+  value     = "postgres://admin:${var.admin_password}@db.example.com/shop"
+}

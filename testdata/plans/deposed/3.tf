@@ -1,0 +1,3 @@
+resource "terraform_data" "server" {
+  triggers_replace = 2
+}
