@@ -54,6 +54,9 @@ func (f *finder) find(text []byte, credentials bool, resume int, until terminato
 
 // search adds the spans of the secrets in text, which lies under depth encodings.
 func (f *finder) search(text []byte, depth int, tryBase64 bool) {
+	if len(text) < minWord {
+		return
+	}
 	f.match(text)
 	if depth == maxDisguises {
 		return
@@ -109,6 +112,9 @@ func (f *finder) match(text []byte) {
 	squeezed, from := f.squeezed.text, f.squeezed.from
 	first, covered := len(f.spans), 0
 	for i := 0; i+minWord <= len(squeezed); i++ {
+		if f.secrets.classesAt(squeezed[i:]) == 0 {
+			continue
+		}
 		n := f.secrets.longestAt(squeezed[i:])
 		if n == 0 || i+n <= covered {
 			continue

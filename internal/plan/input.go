@@ -86,12 +86,14 @@ func newLocator(r io.Reader) *locator {
 
 // locate leaves l.r at the plan's opening brace, or says why there is none.
 func (l *locator) locate() error {
-	head, _ := l.r.Peek(4) // a failure is kept by the sourceReader
+	head, _ := l.r.Peek(maxDepth + 1) // a failure is kept by the sourceReader
 	switch {
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return notAPlan("it is a binary plan file", "store that as plan.bin, and "+stepShow)
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")), bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")):
 		return notAPlan("it is compressed", "decompress it and upload it again")
+	case bytes.Count(head, []byte("[")) > maxDepth:
+		return errTooDeep()
 	case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
 		l.discard(3)
 	}

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"bytes"
+	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -44,22 +46,25 @@ func (l *layer) stripColours(source []byte) bool {
 // squeeze drops all that indenting and wrapping add. A plus goes too, being a
 // space in a URL and the mark of an added line in a plan.
 func (l *layer) squeeze(source []byte) {
-	l.reset()
+	text, from := slices.Grow(l.text[:0], len(source))[:len(source)], slices.Grow(l.from[:0], len(source))[:len(source)]
+	n := 0
 	for i := 0; i < len(source); i++ {
 		switch b := source[i]; {
 		case b <= ' ' || b == '+':
 		case b == gutter[0] && hasPrefix(source[i:], gutter):
 			i += len(gutter) - 1
 		default:
-			l.put(b, i)
+			text[n], from[n] = b, int32(i)
+			n++
 		}
 	}
+	l.text, l.from = text[:n], from[:n]
 }
 
 // unescape decodes one level of JSON, HCL or shell quoting, and reports whether
 // there was any.
 func (l *layer) unescape(source []byte) bool {
-	if bytes.IndexByte(source, '\\') < 0 && !contains(source, "$${") && !contains(source, "%%{") && !contains(source, `'"'"'`) {
+	if bytes.IndexByte(source, '\\') < 0 && !hasQuoting(source) {
 		return false
 	}
 	l.reset()
@@ -86,6 +91,12 @@ func (l *layer) unescape(source []byte) bool {
 	return len(l.text) < len(source)
 }
 
+// hasQuoting looks for the escapes that need no backslash.
+func hasQuoting(text []byte) bool {
+	return bytes.IndexByte(text, '{') >= 0 && (contains(text, "$${") || contains(text, "%%{")) ||
+		bytes.IndexByte(text, '\'') >= 0 && contains(text, `'"'"'`)
+}
+
 // unpercent decodes URL encoding, and reports whether there was any.
 func (l *layer) unpercent(source []byte) bool {
 	if bytes.IndexByte(source, '%') < 0 {
@@ -108,36 +119,30 @@ func (l *layer) unpercent(source []byte) bool {
 // unbase64 decodes a run in either alphabet, line breaks and all, without a way
 // back. Unlike encoding/base64 it takes any fragment.
 func (l *layer) unbase64(run []byte) {
-	l.reset()
+	text := l.text[:0]
 	var held, bits uint
 	for _, b := range run {
-		if digit := base64Digit(b); digit >= 0 {
+		if digit := base64Digits[b]; digit >= 0 {
 			held = held<<6 | uint(digit)
 			if bits += 6; bits >= 8 {
 				bits -= 8
-				l.text = append(l.text, byte(held>>bits))
+				text = append(text, byte(held>>bits))
 			}
 		}
 	}
+	l.text = text
 }
 
-func base64Digit(b byte) int {
-	switch {
-	case 'a' <= b && b <= 'z':
-		return int(b-'a') + 26
-	case 'A' <= b && b <= 'Z':
-		return int(b - 'A')
-	case isDigit(b):
-		return int(b-'0') + 52
-	case b == '+' || b == '-':
-		return 62
-	case b == '/' || b == '_':
-		return 63
+// base64Digits has each digit's value, and -1 for any other byte.
+var base64Digits = func() (digits [256]int8) {
+	for b := range digits {
+		digits[b] = int8(strings.IndexByte("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", byte(b)))
 	}
-	return -1
-}
+	digits['-'], digits['_'] = digits['+'], digits['/']
+	return digits
+}()
 
-func isBase64(b byte) bool { return base64Digit(b) >= 0 }
+func isBase64(b byte) bool { return base64Digits[b] >= 0 }
 
 // base64End returns where the run of base64 that starts at i ends. A line as
 // long as those of PEM and MIME goes on in the next.

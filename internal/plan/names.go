@@ -27,7 +27,10 @@ func (m *masker) address(address string, credentials bool) string {
 			return out.String()
 		}
 		open += len(`["`)
-		end := terminator{quote: '"'}.end(rest, open)
+		end := open
+		for end < len(rest) && (!hasPrefix(rest[end:], `"]`) || backslashesBefore(rest, end)%2 == 1) {
+			end++
+		}
 		out.Write(rest[:open])
 		m.maskValue(&out, rest[open:end], end-open, credentials)
 		rest = rest[end:]

@@ -81,6 +81,7 @@ func (n node) members(yield func(step, node) bool) {
 		if name == nil {
 			return
 		}
+		name = name[:stringLength(name)]
 		child := node{
 			before: before.take(name), after: after.take(name), unknown: unknown.take(name),
 			beforeMark: beforeMark.take(name), afterMark: afterMark.take(name),

@@ -76,9 +76,14 @@ func newSecrets(pieces pieceSet) *Secrets {
 	return s
 }
 
+// classesAt is zero if no piece starts as text does, which is mostly so.
+func (s *Secrets) classesAt(text []byte) uint32 {
+	return s.classes[int(startOf(text))&(len(s.classes)-1)]
+}
+
 // longestAt returns how much of the start of squeezed text is secret.
 func (s *Secrets) longestAt(text []byte) int {
-	classes := s.classes[int(startOf(text))&(len(s.classes)-1)]
+	classes := s.classesAt(text)
 	for classes != 0 {
 		class := bits.Len32(classes) - 1
 		classes &^= 1 << class

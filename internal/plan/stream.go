@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,6 +67,9 @@ func (s *stream) decode(r io.Reader, section func(name string) error) error {
 	return err
 }
 
+// hugeRead is the size from which outgrown buffers are worth a collection.
+const hugeRead = 12 << 20
+
 // An elementReader bounds what the decoder holds. It fills the decoder's
 // buffer, which would otherwise double when only three quarters full.
 type elementReader struct {
@@ -77,6 +81,11 @@ type elementReader struct {
 func (e *elementReader) Read(p []byte) (int, error) {
 	if e.read-e.dec.InputOffset() >= maxElement {
 		return 0, errTooLarge
+	}
+	if len(p) >= hugeRead && e.read-e.dec.InputOffset() >= hugeRead {
+		// The decoder has just doubled its buffer. Left to the collector's own
+		// pace, the outgrown ones would add as much again to the peak.
+		debug.FreeOSMemory()
 	}
 	n, err := fill(e.r, p)
 	e.read += int64(n)

@@ -215,7 +215,11 @@ func hexRune(b []byte, digits int) (r rune, ok bool) {
 // compareNames orders the strings that a and b start with by their text,
 // reading no further than the first difference.
 func compareNames(a, b []byte) int {
-	for a, b = a[1:], b[1:]; ; {
+	same := 1
+	for a[same] == b[same] && a[same] != '"' && a[same] != '\\' && a[same] < utf8.RuneSelf {
+		same++
+	}
+	for a, b = a[same:], b[same:]; ; {
 		ra, na := firstRune(a)
 		rb, nb := firstRune(b)
 		if ra != rb || na == 0 {
@@ -242,7 +246,16 @@ type sortedObject struct {
 }
 
 func (v value) sorted() sortedObject {
-	o := sortedObject{v: v}
+	if v.kind() != '{' {
+		return sortedObject{}
+	}
+	size := 8
+	if len(v) > 1<<20 { // count first, as growing would leave much garbage
+		for range v.members {
+			size++
+		}
+	}
+	o := sortedObject{v: v, names: make([]uint32, 0, size)}
 	c := v.open('{')
 	for name := c.next(); name != nil; name = c.next() {
 		o.names = append(o.names, uint32(c.at-len(name)))
@@ -254,13 +267,14 @@ func (v value) sorted() sortedObject {
 	return o
 }
 
-// earlier returns name or the next of o's names, whichever sorts first.
+// earlier returns name or the next of o's names, whichever sorts first. Either
+// runs on to the end of its object.
 func (o *sortedObject) earlier(name value) value {
 	if len(o.names) == 0 {
 		return name
 	}
 	if next := o.v[o.names[0]:]; name == nil || compareNames(next, name) < 0 {
-		return next[:stringLength(next)]
+		return next
 	}
 	return name
 }
