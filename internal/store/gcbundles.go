@@ -1,0 +1,92 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/internal/envelope"
+	"github.com/planstore/planstore/internal/units"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+type storedBundle struct {
+	artifact.Bundle
+	info blob.Info
+}
+
+// collectBundles deletes each bundle that a newer one of its ref has stood in for since at least age ago.
+func (s *Store) collectBundles(ctx context.Context, job *Job, repo artifact.Repository, now time.Time, age time.Duration) error {
+	var bundles []*storedBundle
+	seen := map[artifact.Bundle]bool{}
+	err := s.walk(ctx, repo.Prefix(), func(e blob.Entry) {
+		if b, ok := repo.ParseBundle(e.Name); ok && !seen[b] {
+			seen[b], bundles = true, append(bundles, &storedBundle{Bundle: b})
+		}
+	})
+	if err != nil {
+		return err
+	}
+	// Only the metadata has a time that a rewrite leaves alone.
+	err = forEach(ctx, bundles, func(ctx context.Context, _ int, b *storedBundle) (err error) {
+		if b.info, err = s.bucket.Stat(ctx, b.Key()); errors.Is(err, blob.ErrNotFound) {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	settled := map[string]time.Time{} // by ref, its newest bundle that is old enough
+	for _, b := range bundles {
+		if at := envelope.Written(b.info); !at.After(now.Add(-age)) && at.After(settled[b.Ref()]) {
+			settled[b.Ref()] = at
+		}
+	}
+	return forEach(ctx, bundles, func(ctx context.Context, _ int, b *storedBundle) error {
+		if b.info.Version == "" || !envelope.Written(b.info).Before(settled[b.Ref()]) {
+			return nil
+		}
+		if !job.DryRun {
+			// Uploading a bundle again makes it its ref's newest.
+			if same, err := s.unchanged(ctx, b.Key(), b.info); !same {
+				return err
+			}
+			if err := s.bucket.Delete(ctx, b.Key()); err != nil {
+				return err
+			}
+		}
+		job.count(func(t *client.Totals) { t.Bundles++ })
+		job.report(client.Event{Type: client.EventDelete, Path: b.Key().String(), Objects: 1, Bytes: b.info.Size,
+			Reason: "a newer bundle of its ref has existed for over " + units.FormatDuration(age)})
+		return nil
+	})
+}
+
+// unchanged reports whether key still holds the object that was seen. The
+// version alone would miss the same bytes uploaded again.
+func (s *Store) unchanged(ctx context.Context, key blob.Key, seen blob.Info) (bool, error) {
+	info, err := s.bucket.Stat(ctx, key)
+	if errors.Is(err, blob.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil && info.Version == seen.Version && info.Meta == seen.Meta && info.Slashed == seen.Slashed, err
+}
+
+// clearProbes deletes the probes of servers that could not, or died before they did.
+func (s *Store) clearProbes(ctx context.Context, job *Job) error {
+	var stale []blob.Key
+	err := s.walk(ctx, artifact.Probes(), func(e blob.Entry) {
+		if key, err := artifact.Probes().ParseKey(e.Name); err == nil && s.now().Sub(e.ModTime) > entryGrace {
+			stale = append(stale, key)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	job.count(func(t *client.Totals) { t.Bookkeeping += int64(len(stale)) })
+	return s.deleteKeys(ctx, stale)
+}

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// A Job is one pass of gc, reindex or rewrite. It goes on past a layer or an
+// object that fails, and reports it.
+type Job struct {
+	// Namespace confines the job; nil means the whole bucket.
+	Namespace *artifact.Namespace
+	// DryRun reports what would be done and writes nothing.
+	DryRun bool
+	// Report is given each event, one at a time.
+	Report func(client.Event)
+
+	mu     sync.Mutex
+	totals client.Totals
+}
+
+// Totals returns the counts so far.
+func (j *Job) Totals() client.Totals {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	totals := j.totals
+	totals.DryRun = j.DryRun
+	return totals
+}
+
+func (j *Job) count(update func(*client.Totals)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	update(&j.totals)
+}
+
+func (j *Job) report(e client.Event) {
+	j.count(func(t *client.Totals) {
+		switch e.Type {
+		case client.EventSkip:
+			t.Skipped++
+		case client.EventFailure:
+			t.Failed++
+		}
+		t.Runs += e.Runs
+		t.Objects += e.Objects
+		t.Bytes += e.Bytes
+		if j.Report != nil {
+			j.Report(e)
+		}
+	})
+}
+
+// carryOn reports err as the failure of path. It returns an error only when the
+// job should stop: the caller has left, or the whole store has failed.
+func (s *Store) carryOn(ctx context.Context, job *Job, path string, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	job.report(client.Event{Type: client.EventFailure, Path: path, Reason: err.Error()})
+	if IsUnreadable(err) {
+		return nil
+	}
+	return s.Ping(ctx)
+}
+
+func pathOf(p blob.Prefix) string { return strings.TrimSuffix(p.String(), "/") }
+
+// eachChild visits the folders below each of the job's namespaces in any of trees.
+func (s *Store) eachChild(ctx context.Context, job *Job, trees []artifact.Tree, visit func(artifact.Namespace, string) error) error {
+	in := func(folder func(artifact.Tree) blob.Prefix) ([]string, error) {
+		var prefixes []blob.Prefix
+		for _, tree := range trees {
+			prefixes = append(prefixes, folder(tree))
+		}
+		return s.folders(ctx, prefixes...)
+	}
+	var namespaces []string
+	var err error
+	if job.Namespace != nil {
+		namespaces = []string{job.Namespace.String()}
+	} else if namespaces, err = in(artifact.Tree.Prefix); err != nil {
+		return err
+	}
+	for _, ns := range parseAll(namespaces, artifact.ParseNamespace) {
+		names, err := in(ns.In)
+		if err := s.carryOn(ctx, job, pathOf(ns.In(trees[0])), err); err != nil {
+			return err
+		}
+		for _, name := range names {
+			if err := visit(ns, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// eachLayer visits the layers that have artifacts or bookkeeping, one at a time.
+func (s *Store) eachLayer(ctx context.Context, job *Job, visit func(artifact.Layer) error) error {
+	trees := []artifact.Tree{artifact.Layers, artifact.Index, artifact.Notes}
+	return s.eachChild(ctx, job, trees, func(ns artifact.Namespace, name string) error {
+		if layer, invalid := ns.Layer(name); invalid == nil {
+			job.count(func(t *client.Totals) { t.Layers++ })
+			return s.carryOn(ctx, job, pathOf(layer.In(artifact.Layers)), visit(layer))
+		}
+		return nil
+	})
+}
+
+func (s *Store) eachRepository(ctx context.Context, job *Job, visit func(artifact.Repository) error) error {
+	return s.eachChild(ctx, job, []artifact.Tree{artifact.Repositories}, func(ns artifact.Namespace, name string) error {
+		if repo, invalid := ns.Repository("repository", name); invalid == nil {
+			return s.carryOn(ctx, job, pathOf(repo.Prefix()), visit(repo))
+		}
+		return nil
+	})
+}
+
+// parseAll drops the folder names that planstore would not have written.
+func parseAll[T any](names []string, parse func(string) (T, error)) []T {
+	var valid []T
+	for _, name := range names {
+		if v, err := parse(name); err == nil {
+			valid = append(valid, v)
+		}
+	}
+	return valid
+}

@@ -1,0 +1,119 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// KeepAll in place of a count keeps every run of that kind.
+const KeepAll = -1
+
+// Retention says what gc deletes; docs/retention.md explains each rule.
+type Retention struct {
+	OlderThan                          time.Duration
+	KeepPlans, KeepApplies, KeepFailed int
+	IncludeImported                    bool
+	// IdleLayers applies to the layers that LayerPattern matches, if it is set.
+	IdleLayers   time.Duration
+	LayerPattern string
+	// OldBundles is nil to leave bundles alone.
+	OldBundles *time.Duration
+}
+
+func (p Retention) limit(kind client.Kind) int {
+	switch kind {
+	case client.KindPlan:
+		return p.KeepPlans
+	case client.KindApply:
+		return p.KeepApplies
+	}
+	return p.KeepFailed
+}
+
+// A candidate is a run that gc decides on. Times are in Unix nanoseconds.
+type candidate struct {
+	*runScan
+	// placed is its place in history. uploaded is later where its files show an
+	// upload that history missed.
+	placed, uploaded int64
+	imported         bool
+	// noChanges is set on a plan that is known to change nothing.
+	noChanges bool
+	// pinned is set on a run that changed after it was scanned.
+	pinned bool
+
+	keep, routine bool
+}
+
+func (c *candidate) kind() client.Kind { return kindOf(c.held) }
+
+// orderings returns each order that a layer's runs may truly be in, newest
+// first, ending with history's own. gc keeps what any of them keeps, so that a
+// wrong or incomplete index costs space and never a run.
+func orderings(runs []*candidate, includeImported bool) [][]*candidate {
+	sorted := func(time func(*candidate) int64) []*candidate {
+		return slices.SortedFunc(slices.Values(runs), func(a, b *candidate) int {
+			return cmp.Or(cmp.Compare(time(b), time(a)), cmp.Compare(a.name, b.name))
+		})
+	}
+	history := sorted(func(c *candidate) int64 { return c.placed })
+	var orders [][]*candidate
+	if slices.ContainsFunc(runs, func(c *candidate) bool { return c.uploaded != c.placed }) {
+		orders = append(orders, sorted(func(c *candidate) int64 { return c.uploaded }))
+	}
+	// A bucket copy makes imported runs look new. They must not push out runs whose time is known.
+	if imported := func(c *candidate) bool { return c.imported }; !includeImported && slices.ContainsFunc(runs, imported) {
+		orders = append(orders, slices.DeleteFunc(slices.Clone(history), imported))
+	}
+	return append(orders, history)
+}
+
+// plansBefore returns, for each run, the last one before it that holds a plan.bin, or nil.
+func plansBefore(order []*candidate) []*candidate {
+	plans := make([]*candidate, len(order))
+	var last *candidate
+	for i, c := range slices.Backward(order) {
+		plans[i] = last
+		if c.held.Has(artifact.PlanBin) {
+			last = c
+		}
+	}
+	return plans
+}
+
+// decide sets keep on each run. A run last written after cutoff is kept.
+func (p Retention) decide(runs []*candidate, cutoff int64) {
+	for _, c := range runs {
+		c.keep = c.pinned || c.lastWrite > cutoff || c.imported && !p.IncludeImported
+	}
+	for _, order := range orderings(runs, p.IncludeImported) {
+		p.keepIn(order)
+	}
+}
+
+func (p Retention) keepIn(order []*candidate) {
+	plans := plansBefore(order)
+	seen := map[client.Kind]int{}
+	seenBin := false
+	for i, c := range order {
+		kind := c.kind()
+		c.routine = kind == client.KindApply && plans[i] != nil && plans[i].noChanges
+		if !c.routine {
+			seen[kind]++
+			c.keep = c.keep || p.limit(kind) == KeepAll || seen[kind] <= p.limit(kind)
+		}
+		newestBin := !seenBin && c.held.Has(artifact.PlanBin)
+		seenBin = seenBin || newestBin
+		c.keep = c.keep || i == 0 || newestBin
+		if c.keep && kind != client.KindPlan && plans[i] != nil {
+			plans[i].keep = true
+		}
+	}
+	for i, c := range order {
+		c.keep = c.keep || c.routine && plans[i].keep
+	}
+}
