@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -19,7 +20,6 @@ import (
 // when it is closed or the test process ends, however that happens.
 type Sandbox struct {
 	Dir       string
-	janitor   *Process
 	processes []*Process
 }
 
@@ -28,17 +28,24 @@ func NewSandbox(t testing.TB) *Sandbox {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "planstore-test-")
 	must(t, err)
+	s := &Sandbox{Dir: dir}
+	s.RemoveLater(t, dir)
+	return s
+}
+
+// RemoveLater has paths removed with the sandbox.
+func (s *Sandbox) RemoveLater(t testing.TB, paths ...string) {
+	t.Helper()
 	// The second try is for servers that were still dying during the first.
-	janitor := exec.Command("sh", "-c", `trap '' INT TERM; read -r _; rm -rf "$0" || { sleep 2; rm -rf "$0"; }`, dir)
-	return &Sandbox{Dir: dir, janitor: startTethered(t, janitor)}
+	const janitor = `trap '' INT TERM; read -r _; rm -rf "$@" || { sleep 2; rm -rf "$@"; }`
+	s.processes = append(s.processes, startTethered(t, exec.Command("sh", append([]string{"-c", janitor, "sh"}, paths...)...)))
 }
 
 // Close stops the servers and removes the directory.
 func (s *Sandbox) Close() {
-	for _, p := range s.processes {
+	for _, p := range slices.Backward(s.processes) {
 		p.Stop()
 	}
-	s.janitor.Stop()
 }
 
 // WriteFile writes a file in the sandbox and returns its path.

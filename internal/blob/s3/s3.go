@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -62,6 +61,9 @@ func (b *Bucket) Get(ctx context.Context, key blob.Key, offset int64) (io.ReadCl
 	if out.ETag == nil && out.LastModified == nil {
 		err = errNotS3
 	}
+	if isFolder(out.ContentLength, out.ETag) {
+		err = blob.ErrNotFound
+	}
 	if err != nil {
 		out.Body.Close()
 		return nil, blob.Info{}, err
@@ -73,6 +75,9 @@ func (b *Bucket) Get(ctx context.Context, key blob.Key, offset int64) (io.ReadCl
 func (b *Bucket) Stat(ctx context.Context, key blob.Key) (blob.Info, error) {
 	out, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: aws.String(key.String())})
 	if err == nil {
+		if isFolder(out.ContentLength, out.ETag) {
+			return blob.Info{}, blob.ErrNotFound
+		}
 		if out.ETag == nil && out.LastModified == nil {
 			return blob.Info{}, errNotS3
 		}
@@ -89,6 +94,11 @@ func (b *Bucket) Stat(ctx context.Context, key blob.Key) (blob.Info, error) {
 	}
 	body.Close()
 	return found, nil
+}
+
+// isFolder spots SeaweedFS answering for a folder as if it were an object.
+func isFolder(size *int64, etag *string) bool {
+	return aws.ToInt64(size) == 0 && aws.ToString(etag) == `""`
 }
 
 func info(size *int64, modified *time.Time, etag *string, meta map[string]string) blob.Info {
@@ -110,74 +120,6 @@ func (b *Bucket) Delete(ctx context.Context, key blob.Key) error {
 		return nil
 	}
 	return err
-}
-
-// List implements [blob.Bucket]. A cursor is the name to start after. The
-// store's own tokens will not do: MinIO's replay a cached listing.
-func (b *Bucket) List(ctx context.Context, q blob.Query) (blob.Page, error) {
-	prefix := q.Prefix.String()
-	in := &s3.ListObjectsV2Input{Bucket: &b.name, Prefix: &prefix, MaxKeys: aws.Int32(int32(q.PageSize()))}
-	if q.Folders {
-		in.Delimiter = aws.String("/")
-	}
-	if q.Cursor != "" {
-		in.StartAfter = aws.String(prefix + q.Cursor)
-		if q.Folders && strings.HasSuffix(q.Cursor, "/") {
-			*in.StartAfter += string(utf8.MaxRune) // past all that the folder holds
-		}
-	}
-	for {
-		out, err := b.client.ListObjectsV2(ctx, in)
-		if err != nil {
-			return blob.Page{}, translate(err)
-		}
-		if out.IsTruncated == nil && out.Name == nil {
-			return blob.Page{}, errNotS3
-		}
-		page := blob.Page{Entries: entries(q, out)}
-		if !aws.ToBool(out.IsTruncated) {
-			return page, nil
-		}
-		if last, ok := strings.CutPrefix(lastName(out), prefix); ok && last != "" && last != q.Cursor {
-			page.Next = last
-			return page, nil
-		}
-		// The page names no place to go on from, as when it is empty.
-		token := aws.ToString(out.NextContinuationToken)
-		if token == "" || token == aws.ToString(in.ContinuationToken) {
-			return blob.Page{}, fmt.Errorf("%w: its listing does not advance; check that it supports ListObjectsV2", blob.ErrRejected)
-		}
-		in.ContinuationToken = &token
-	}
-}
-
-func entries(q blob.Query, out *s3.ListObjectsV2Output) []blob.Entry {
-	var list []blob.Entry
-	if q.Folders {
-		for _, folder := range out.CommonPrefixes {
-			if name, ok := q.Prefix.Relative(aws.ToString(folder.Prefix)); ok && name+"/" != q.Cursor {
-				list = append(list, blob.Entry{Name: name})
-			}
-		}
-		return list
-	}
-	for _, o := range out.Contents {
-		key := aws.ToString(o.Key)
-		if name, ok := q.Prefix.Relative(key); ok && !strings.HasSuffix(key, "/") {
-			list = append(list, blob.Entry{Name: name, Info: info(o.Size, o.LastModified, o.ETag, nil)})
-		}
-	}
-	return list
-}
-
-func lastName(out *s3.ListObjectsV2Output) (last string) {
-	if n := len(out.Contents); n > 0 {
-		last = aws.ToString(out.Contents[n-1].Key)
-	}
-	if n := len(out.CommonPrefixes); n > 0 {
-		last = max(last, aws.ToString(out.CommonPrefixes[n-1].Prefix))
-	}
-	return last
 }
 
 func translate(err error) error {

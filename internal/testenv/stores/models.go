@@ -30,7 +30,7 @@ func (s *Store) startModel(t testing.TB) {
 	}
 	s.Endpoint, s.stop = server.URL, server.Close
 
-	model := newS3Server(server.URL)
+	model := newS3Server(server.URL, AccessKey)
 	model.admin = awss3.New(model.admin.Options(), func(o *awss3.Options) { o.HTTPClient = server.Client() })
 	if cert := server.Certificate(); cert != nil {
 		model.rootCAs = x509.NewCertPool()

@@ -25,7 +25,11 @@ import (
 const (
 	AccessKey = "GK0123456789abcdef01234567"
 	SecretKey = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
-	region    = "us-east-1"
+)
+
+const (
+	region       = "us-east-1"
+	seaweedAdmin = "admin"
 )
 
 type s3Server struct {
@@ -34,10 +38,10 @@ type s3Server struct {
 	caFile  string
 }
 
-func newS3Server(endpoint string) *s3Server {
+func newS3Server(endpoint, adminKey string) *s3Server {
 	return &s3Server{admin: awss3.New(awss3.Options{
 		BaseEndpoint: &endpoint, Region: region, UsePathStyle: true, Retryer: aws.NopRetryer{},
-		Credentials: credentials.NewStaticCredentialsProvider(AccessKey, SecretKey, ""),
+		Credentials: credentials.NewStaticCredentialsProvider(adminKey, SecretKey, ""),
 	})}
 }
 
@@ -69,9 +73,9 @@ func (s *s3Server) putFolderMarker(t testing.TB, bucket string, folder blob.Pref
 
 // awaitS3 waits until the server stores an object, which can be a while after
 // it first answers.
-func (s *Store) awaitS3(t testing.TB, p *testenv.Process) {
+func (s *Store) awaitS3(t testing.TB, adminKey string, p *testenv.Process) {
 	t.Helper()
-	server := newS3Server(s.Endpoint)
+	server := newS3Server(s.Endpoint, adminKey)
 	s.server = server
 	p.Await(t, func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
@@ -91,7 +95,7 @@ func (s *Store) startMinIO(t testing.TB, host string) {
 	address := net.JoinHostPort(host, testenv.FreePort(t, host))
 	s.Endpoint = "http://" + address
 	env := []string{"MINIO_ROOT_USER=" + AccessKey, "MINIO_ROOT_PASSWORD=" + SecretKey, "MINIO_UPDATE=off", "MINIO_BROWSER=off"}
-	s.awaitS3(t, s.sandbox.Start(t, env, minio, "server", "data", "--address", address))
+	s.awaitS3(t, AccessKey, s.sandbox.Start(t, env, minio, "server", "data", "--address", address))
 }
 
 func (s *Store) startGarage(t testing.TB) {
@@ -102,6 +106,7 @@ func (s *Store) startGarage(t testing.TB) {
 	config := s.sandbox.WriteFile(t, "garage.toml", fmt.Sprintf(`metadata_dir = "%[1]s/meta"
 data_dir = "%[1]s/data"
 replication_factor = 1
+db_engine = "sqlite" # the default, LMDB, fails on long keys
 rpc_bind_addr = %[2]q
 rpc_public_addr = %[2]q
 rpc_secret = %[3]q
@@ -128,7 +133,7 @@ api_bind_addr = %[5]q
 	admin("layout", "apply", "--version", "1")
 	admin("key", "import", "--yes", AccessKey, SecretKey)
 	admin("key", "allow", "--create-bucket", AccessKey)
-	s.awaitS3(t, p)
+	s.awaitS3(t, AccessKey, p)
 }
 
 func (s *Store) startSeaweedFS(t testing.TB) {
@@ -136,18 +141,25 @@ func (s *Store) startSeaweedFS(t testing.TB) {
 	weed := testenv.Tool(t, "weed")
 	port := freePort(t)
 	s.Endpoint = "http://" + testenv.IPv4 + ":" + port
-	identities := s.sandbox.WriteFile(t, "s3.json", fmt.Sprintf(
-		`{"identities":[{"name":"test","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin","Read","Write","List"]}]}`, AccessKey, SecretKey))
+	// Only the admin may create buckets: an admin's PUT creates a missing one.
+	identities := s.sandbox.WriteFile(t, "s3.json", fmt.Sprintf(`{"identities":[
+{"name":"admin","credentials":[{"accessKey":%q,"secretKey":%[3]q}],"actions":["Admin"]},
+{"name":"user","credentials":[{"accessKey":%[2]q,"secretKey":%[3]q}],"actions":["Read","Write","List"]}]}`, seaweedAdmin, AccessKey, SecretKey))
 	args := []string{
 		"server", "-dir=" + s.sandbox.Dir, "-ip=" + testenv.IPv4, "-ip.bind=" + testenv.IPv4, "-master.telemetry=false",
 		"-s3", "-s3.port=" + port, "-s3.port.iceberg=0", "-s3.config=" + identities,
 		"-master.volumeSizeLimitMB=256", "-volume.max=2000", "-volume.minFreeSpace=0", // every bucket takes volumes of its own
 		"-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock",
 	}
-	for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		args = append(args, "-"+flag+"="+freePort(t))
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		grpc := freePort(t)
+		args = append(args, "-"+part+".port.grpc="+grpc)
+		if part != "s3" {
+			args = append(args, "-"+part+".port="+freePort(t))
+		}
+		s.sandbox.RemoveLater(t, "/tmp/seaweedfs-"+part+"-grpc-"+grpc+".sock") // no flag moves it
 	}
-	s.awaitS3(t, s.sandbox.Start(t, []string{"WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}, weed, args...))
+	s.awaitS3(t, seaweedAdmin, s.sandbox.Start(t, []string{"WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}, weed, args...))
 }
 
 func freePort(t testing.TB) string { return testenv.FreePort(t, testenv.IPv4) }
