@@ -28,9 +28,9 @@ var shapes = []struct{ name, head, item, tail string }{
 
 const openResource = `{"address":"a.b","change":{"actions":["create"],"after":{"v":`
 
-// BenchmarkLargePlan reads 100 MB plans, each in a process of its own. It
+// BenchmarkLargePlan reads 100 MiB plans, each in a process of its own. It
 // reports that process's peak resident memory, and its processor time as a
-// multiple of that for 25 MB, which is 4 when time is linear.
+// multiple of that for 25 MiB, which is 4 when time is linear.
 func BenchmarkLargePlan(b *testing.B) {
 	if path := os.Getenv("PLANSTORE_BENCH_PLAN"); path != "" {
 		src := func() (io.ReadCloser, error) { return os.Open(path) }
@@ -45,13 +45,13 @@ func BenchmarkLargePlan(b *testing.B) {
 	for _, view := range []string{"summary", "changes"} {
 		for _, shape := range shapes {
 			b.Run(view+"/"+shape.name, func(b *testing.B) {
-				small := writePlan(b, shape.head, shape.item, shape.tail, 25e6)
-				large := writePlan(b, shape.head, shape.item, shape.tail, 100e6)
+				small := writePlan(b, shape.head, shape.item, shape.tail, 25<<20)
+				large := writePlan(b, shape.head, shape.item, shape.tail, 100<<20)
 				base, _ := measureChild(b, view, small)
 				for b.Loop() {
 					took, peak := measureChild(b, view, large)
 					b.ReportMetric(took.Seconds(), "cpu-s")
-					b.ReportMetric(float64(took)/float64(base), "x-25MB")
+					b.ReportMetric(float64(took)/float64(base), "x-25MiB")
 					b.ReportMetric(peak, "peak-MiB")
 					if peak > 256 {
 						b.Errorf("peak of %.0f MiB", peak)

@@ -7,13 +7,15 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/planstore/planstore/pkg/client"
 )
 
 // WriteChanges streams the JSON of a client.Changes to w. Anything wrong with
 // the plan is found before the first write.
 func WriteChanges(ctx context.Context, w io.Writer, src Source, id client.PlanSource) error {
-	c := newCollector()
+	c := newCollector(ctx)
 	p, err := survey(&stream{ctx: ctx}, src, c)
 	if err != nil {
 		return err
@@ -43,6 +45,7 @@ type changesWriter struct {
 	*viewer
 	out     *bufio.Writer
 	section string // whose list is open
+	line    []byte
 }
 
 func (w *changesWriter) openList(section string) {
@@ -77,11 +80,12 @@ func (w *changesWriter) change(c *change) (err error) {
 	_, _ = w.out.WriteString(`,"attributes":[`)
 	separator := ""
 	walk.visit = func(a attribute) error {
-		_, _ = w.out.WriteString(separator)
+		w.line = appendAttribute(append(w.line[:0], separator...), a.AttributeChange)
 		separator = ","
-		err := writeOpen(w.out, a.AttributeChange)
-		_ = w.out.WriteByte('}')
-		return err
+		if _, err := w.out.Write(w.line); err != nil {
+			return fmt.Errorf("write changes: %w", err)
+		}
+		return nil
 	}
 	if err := walk.run(c); err != nil {
 		return err
@@ -90,8 +94,30 @@ func (w *changesWriter) change(c *change) (err error) {
 	return nil
 }
 
+// appendAttribute encodes a without leaving garbage, which would pile up beside
+// a huge resource with millions of attributes.
+func appendAttribute(dst []byte, a client.AttributeChange) []byte {
+	dst, _ = jsontext.AppendQuote(append(dst, `{"path":`...), a.Path)
+	if a.Before != nil {
+		dst = append(append(dst, `,"before":`...), a.Before...)
+	}
+	if a.After != nil {
+		dst = append(append(dst, `,"after":`...), a.After...)
+	}
+	if a.Unknown {
+		dst = append(dst, `,"unknown":true`...)
+	}
+	if a.Sensitive {
+		dst = append(dst, `,"sensitive":true`...)
+	}
+	if a.ForcesReplacement {
+		dst = append(dst, `,"forcesReplacement":true`...)
+	}
+	return append(dst, '}')
+}
+
 // writeOpen writes an object without its closing brace.
-func writeOpen[T client.PlanSource | client.Resource | client.Output | client.AttributeChange](w io.Writer, object T) error {
+func writeOpen[T client.PlanSource | client.Resource | client.Output](w io.Writer, object T) error {
 	encoded, err := json.Marshal(object)
 	if err == nil {
 		_, err = w.Write(encoded[:len(encoded)-1])

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"context"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -16,6 +17,7 @@ const (
 
 // A collector builds Secrets.
 type collector struct {
+	ctx    context.Context
 	pieces pieceSet
 
 	// Scratch space.
@@ -24,7 +26,9 @@ type collector struct {
 	credentials     credentialScanner
 }
 
-func newCollector() *collector { return &collector{pieces: newPieceSet()} }
+func newCollector(ctx context.Context) *collector {
+	return &collector{ctx: ctx, pieces: newPieceSet()}
+}
 
 func (c *collector) full() bool { return c.pieces.count > maxPieces }
 
@@ -45,7 +49,7 @@ func (c *collector) addMarked(n node) {
 	switch {
 	case n.sensitive():
 		c.addAll(n.after)
-	case n.afterMark.mayHoldTrue():
+	case n.afterMark.mayHoldTrue() && c.ctx.Err() == nil:
 		for _, child := range n.children {
 			c.addMarked(child)
 		}
@@ -54,7 +58,7 @@ func (c *collector) addMarked(n node) {
 
 // addAll adds everything in a sensitive value.
 func (c *collector) addAll(v value) {
-	if c.full() {
+	if c.full() || c.ctx.Err() != nil {
 		return
 	}
 	switch v.kind() {

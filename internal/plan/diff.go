@@ -13,7 +13,7 @@ import (
 // Diff says how two plans differ, masking both sides with the secrets of both.
 // It leaves From and To to the caller.
 func Diff(ctx context.Context, from, to Source) (*client.Diff, error) {
-	s, c := &stream{ctx: ctx}, newCollector()
+	s, c := &stream{ctx: ctx}, newCollector(ctx)
 	older, err := survey(s, from, c)
 	if err != nil {
 		return nil, fmt.Errorf(`the "from" plan: %w`, err)

@@ -73,19 +73,22 @@ func (n node) children(yield func(step, node) bool) {
 }
 
 func (n node) members(yield func(step, node) bool) {
-	before, after, unknown := n.before.sorted(), n.after.sorted(), n.unknown.sorted()
-	beforeMark, afterMark := n.beforeMark.sorted(), n.afterMark.sorted()
+	var spare [5][32]uint32
+	before, after, unknown := n.before.order(spare[0][:]), n.after.order(spare[1][:]), n.unknown.order(spare[2][:])
+	beforeMark, afterMark := n.beforeMark.order(spare[3][:]), n.afterMark.order(spare[4][:])
 	var input node
 	for {
-		name := before.earlier(after.earlier(unknown.earlier(nil)))
+		name := before.earlier(n.before, after.earlier(n.after, unknown.earlier(n.unknown, nil)))
 		if name == nil {
 			return
 		}
 		name = name[:stringLength(name)]
-		child := node{
-			before: before.take(name), after: after.take(name), unknown: unknown.take(name),
-			beforeMark: beforeMark.take(name), afterMark: afterMark.take(name),
-		}
+		var child node
+		child.before, before = before.take(n.before, name)
+		child.after, after = after.take(n.after, name)
+		child.unknown, unknown = unknown.take(n.unknown, name)
+		child.beforeMark, beforeMark = beforeMark.take(n.beforeMark, name)
+		child.afterMark, afterMark = afterMark.take(n.afterMark, name)
 		if n.echoesInput && name.is("input") {
 			input = child
 		} else if n.echoesInput && name.is("output") {

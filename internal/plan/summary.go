@@ -10,7 +10,7 @@ import (
 
 // Summarize says what a plan does. It leaves the PlanSource to the caller.
 func Summarize(ctx context.Context, src Source) (*client.Summary, error) {
-	c := newCollector()
+	c := newCollector(ctx)
 	p, err := survey(&stream{ctx: ctx}, src, c)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ var versionPattern = regexp.MustCompile(`^v?[0-9]+(\.[0-9]+){1,2}([-+][0-9A-Za-z
 
 // FindSecrets returns every value that the plan marks as sensitive.
 func FindSecrets(ctx context.Context, src Source) (*Secrets, error) {
-	c := newCollector()
+	c := newCollector(ctx)
 	if _, err := survey(&stream{ctx: ctx}, src, c); err != nil {
 		return nil, err
 	}
@@ -65,7 +65,8 @@ func survey(s *stream, src Source, c *collector) (*surveyed, error) {
 	if c.full() {
 		return nil, overLimit("its sensitive values are over the limit of %d pieces", maxPieces)
 	}
-	return v.surveyed, nil
+	// A cancelled collector has left secrets out.
+	return v.surveyed, s.ctx.Err()
 }
 
 func (v *surveyor) section(name string) error {

@@ -239,60 +239,57 @@ func firstRune(quoted []byte) (r rune, length int) {
 	return utf8.DecodeRune(quoted)
 }
 
-// A sortedObject yields an object's members in the order of their names.
-type sortedObject struct {
-	v     value
-	names []uint32 // offsets of the names not yet taken
-}
+// An order holds the offsets of an object's names, sorted by name. It is kept
+// apart from the object so that a small one can stay on the stack.
+type order []uint32
 
-func (v value) sorted() sortedObject {
+// order uses spare if that is large enough.
+func (v value) order(spare order) order {
 	if v.kind() != '{' {
-		return sortedObject{}
+		return nil
 	}
-	size := 8
+	names := spare[:0]
 	if len(v) > 1<<20 { // count first, as growing would leave much garbage
+		size := 0
 		for range v.members {
 			size++
 		}
+		names = make(order, 0, size)
 	}
-	o := sortedObject{v: v, names: make([]uint32, 0, size)}
 	c := v.open('{')
 	for name := c.next(); name != nil; name = c.next() {
-		o.names = append(o.names, uint32(c.at-len(name)))
+		names = append(names, uint32(c.at-len(name)))
 		c.next()
 	}
-	slices.SortFunc(o.names, func(a, b uint32) int {
+	slices.SortFunc(names, func(a, b uint32) int {
 		return cmp.Or(compareNames(v[a:], v[b:]), cmp.Compare(a, b))
 	})
-	return o
+	return names
 }
 
-// earlier returns name or the next of o's names, whichever sorts first. Either
-// runs on to the end of its object.
-func (o *sortedObject) earlier(name value) value {
-	if len(o.names) == 0 {
-		return name
-	}
-	if next := o.v[o.names[0]:]; name == nil || compareNames(next, name) < 0 {
-		return next
+// earlier returns name or the next of object's names, whichever sorts first.
+// Either runs on to the end of its object.
+func (o order) earlier(object, name value) value {
+	if len(o) > 0 && (name == nil || compareNames(object[o[0]:], name) < 0) {
+		return object[o[0]:]
 	}
 	return name
 }
 
-// take moves past name and returns its member, if there is one.
-func (o *sortedObject) take(name value) (member value) {
-	for ; len(o.names) > 0; o.names = o.names[1:] {
-		order := compareNames(o.v[o.names[0]:], name)
-		if order > 0 {
+// take returns the member with the given name, if any, and the names after it.
+func (o order) take(object, name value) (member value, rest order) {
+	for ; len(o) > 0; o = o[1:] {
+		comparison := compareNames(object[o[0]:], name)
+		if comparison > 0 {
 			break
 		}
-		if order == 0 {
-			c := cursor{o.v, int(o.names[0])}
+		if comparison == 0 {
+			c := cursor{object, int(o[0])}
 			c.next()
 			member = c.next()
 		}
 	}
-	return member
+	return member, o
 }
 
 // plainNumber spells equal numbers alike: 1e3 and 1000.0 as 1000. It works on
