@@ -76,6 +76,9 @@ func (b *Bucket) listAfter(ctx context.Context, q blob.Query, start string) (blo
 				page.Next += "/"
 			}
 			return page, page.Next, nil
+		case !q.Folders && strings.HasSuffix(lastName(out), "/") && len(out.Contents) == int(*in.MaxKeys) && *in.MaxKeys < blob.MaxPage:
+			// SeaweedFS loses a folder's objects when a page ends at its marker.
+			in.MaxKeys = aws.Int32(blob.MaxPage)
 		case !aws.ToBool(out.IsTruncated):
 			return page, last, nil
 		case last != q.Cursor:

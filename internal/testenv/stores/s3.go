@@ -71,13 +71,13 @@ func (s *s3Server) putFolderMarker(t testing.TB, bucket string, folder blob.Pref
 	must(t, err)
 }
 
-// awaitS3 waits until the server stores an object, which can be a while after
-// it first answers.
+// awaitS3 waits until the server stores objects. It takes two buckets to be
+// sure: a new SeaweedFS serves the first at once and the next after 20 seconds.
 func (s *Store) awaitS3(t testing.TB, adminKey string, p *testenv.Process) {
 	t.Helper()
 	server := newS3Server(s.Endpoint, adminKey)
 	s.server = server
-	p.Await(t, func() error {
+	stores := func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 		defer cancel()
 		name := bucketName()
@@ -86,7 +86,9 @@ func (s *Store) awaitS3(t testing.TB, adminKey string, p *testenv.Process) {
 		}
 		_, err := server.admin.PutObject(ctx, &awss3.PutObjectInput{Bucket: &name, Key: &name, Body: strings.NewReader(name)})
 		return err
-	})
+	}
+	p.Await(t, stores)
+	p.Await(t, stores)
 }
 
 func (s *Store) startMinIO(t testing.TB, host string) {
