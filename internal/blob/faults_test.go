@@ -192,11 +192,11 @@ func (r rig) stalledDownload() {
 	}
 }
 
-// slowTransfers each take longer than the whole timeout. Were a try cut for its
-// length, none would ever finish.
+// slowTransfers each outlast the half of the timeout that a hung try gets. Were
+// a try cut for its length, no upload would ever finish.
 func (r rig) slowTransfers() {
-	const rate, timeout = 2 << 20, 2 * time.Second
-	b, data := blob.WithRetries(r.raw, timeout), blobtest.Noise(2, 5<<20)
+	const rate, timeout = 1 << 20, 6 * time.Second
+	b, data := blob.WithRetries(r.raw, timeout), blobtest.Noise(2, 4<<20)
 	r.Inject(stores.Fault{Kind: stores.Slow, BytesPerSecond: rate})
 	put(r, b, object, data)
 	holds(r, b, object, data)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -54,7 +55,7 @@ func TestParsedPathsStayInPlace(t *testing.T) {
 		typed := strings.Join(rapid.SliceOfN(pieces, 0, 6).Draw(t, "pieces"), "")
 		safe := func(p string) {
 			longest := slices.MaxFunc(strings.Split(p, "/"), func(a, b string) int { return len(a) - len(b) })
-			if path.Clean("/"+p) != "/"+p || strings.ContainsAny(p, "\\\x00\n\xff") || len(longest) > blob.MaxSegment {
+			if path.Clean("/"+p) != "/"+p || strings.ContainsAny(p, "\\\x00\n") || !utf8.ValidString(p) || len(longest) > blob.MaxSegment {
 				t.Fatalf("%q was accepted as %q", typed, p)
 			}
 		}

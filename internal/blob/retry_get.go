@@ -92,10 +92,10 @@ func (d *download) readOnce(p []byte) (int, error) {
 	switch {
 	case err == nil:
 		return n, nil
-	case err == io.EOF && complete:
+	case errors.Is(err, io.EOF) && complete:
 		d.err = io.EOF
 		return n, nil
-	case err == io.EOF:
+	case errors.Is(err, io.EOF):
 		err = io.ErrUnexpectedEOF
 	}
 	err = d.watchdog.blame(err)

@@ -136,13 +136,16 @@ func (b *Bucket) Delete(ctx context.Context, key blob.Key) error {
 	if err := b.inParent(key.String(), unlinkFile); err != nil {
 		return b.explain(err, nil)
 	}
-	// rmdir refuses a directory that is in use, and a Put that loses one starts over.
-	for dir := path.Dir(key.String()); dir != "."; dir = path.Dir(dir) {
-		if b.inParent(dir, unlinkDir) != nil {
-			break
-		}
-	}
+	b.prune(path.Dir(key.String()))
 	return nil
+}
+
+// prune removes dir and its parents as far as they are empty. A Put that loses
+// its directory this way starts over.
+func (b *Bucket) prune(dir string) {
+	for dir != "." && b.inParent(dir, unlinkDir) == nil {
+		dir = path.Dir(dir)
+	}
 }
 
 func unlinkFile(parent *os.File, base string) error {
