@@ -3,30 +3,159 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/planstore/planstore/pkg/client"
 )
 
-// Main runs the command that os.Args names and returns its exit code.
+const (
+	exitFailure  = 1
+	exitUsage    = 2
+	exitNotFound = 4
+)
+
+// Main runs the command that os.Args names and returns its exit code. The
+// first SIGINT or SIGTERM cancels the command's context; a second one kills.
 func Main(version string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	root := &cobra.Command{Use: "planstore", Version: version, SilenceUsage: true, SilenceErrors: true}
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "planstore:", err)
-		if _, ok := err.(badUsage); ok {
-			return 2
-		}
-		return 1
+	context.AfterFunc(ctx, stop)
+
+	root := rootCommand(version)
+	started := false
+	onStart(root, func() { started = true })
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case !started:
+		// Whatever cobra refuses before a command runs is bad usage.
+		err = usagef("%s; see '%s --help'", strings.Join(strings.Fields(err.Error()), " "), cmd.CommandPath())
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		err = errors.New("interrupted")
 	}
-	return 0
+	for i, line := range strings.Split(strings.TrimSpace(err.Error()), "\n") {
+		prefix := "  "
+		if i == 0 {
+			prefix = "planstore: "
+		}
+		fmt.Fprintln(os.Stderr, prefix+printable(line))
+	}
+	return exitCode(err)
+}
+
+func rootCommand(version string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "planstore",
+		Short: "Keep Terraform and OpenTofu plans, logs and short diffs",
+		Long: `Planstore keeps Terraform and OpenTofu plans, logs and short diffs.
+
+Start with 'planstore serve'; the other commands find a local server by
+themselves. They exit with 0 on success, 2 on bad usage, 4 when something is
+not found, and 1 otherwise.`,
+		Version:       version,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("planstore {{.Version}}\n")
+	// Without this, 'planstore --json ls' would take ls for the flag's value.
+	root.Flags().Bool("json", false, "")
+	root.Flags().Lookup("json").Hidden = true
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Read", lsCommand(), getCommand(), showCommand(), diffCommand(), statusCommand())
+	group("Write", putCommand(), pushCommand(), rmCommand())
+	group("Operate", gcCommand(), reindexCommand(), rewriteCommand())
+	root.AddCommand(whoamiCommand(), versionCommand(version))
+
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		// By itself cobra answers an unknown shell with help and success.
+		completion.Args = cobra.ArbitraryArgs
+		completion.RunE = func(*cobra.Command, []string) error {
+			return usagef("name a shell: planstore completion bash|zsh|fish|powershell")
+		}
+	}
+	return root
+}
+
+// onStart has cmd and every command under it call f just before it runs.
+func onStart(cmd *cobra.Command, f func()) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			f()
+			return run(cmd, args)
+		}
+	}
+	for _, child := range cmd.Commands() {
+		onStart(child, f)
+	}
 }
 
 type badUsage struct{ error }
 
+func (e badUsage) Unwrap() error { return e.error }
+
 // usageError marks err as the caller's mistake, which exits with 2.
 func usageError(err error) error { return badUsage{err} }
+
+func usagef(format string, args ...any) error { return usageError(fmt.Errorf(format, args...)) }
+
+func exitCode(err error) int {
+	_, usage := errors.AsType[badUsage](err)
+	switch {
+	case usage, errors.Is(err, client.ErrInvalid):
+		return exitUsage
+	case errors.Is(err, client.ErrNotFound):
+		return exitNotFound
+	}
+	return exitFailure
+}
+
+// argsBetween is cobra.RangeArgs with a message that shows what is wanted.
+func argsBetween(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("too few arguments: want %s", cmd.Use)
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q: want %s", args[most], cmd.Use)
+		}
+		return nil
+	}
+}
+
+func versionCommand(version string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "version",
+		Short:             "Print this program's version",
+		Args:              argsBetween(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		con := newConsole(cmd)
+		platform := runtime.GOOS + "/" + runtime.GOARCH
+		if *asJSON {
+			con.printJSON(map[string]string{"version": version, "go": runtime.Version(), "platform": platform})
+		} else {
+			con.printf("planstore %s (%s, %s)", version, runtime.Version(), platform)
+		}
+		return con.err
+	}
+	return cmd
+}

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planstore/planstore/internal/localtoken"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+const defaultServer = "http://127.0.0.1:8080"
+
+// A remote is what a command that calls the server works with.
+type remote struct {
+	*console
+	api    *client.Client
+	asJSON bool
+}
+
+// remoteCommand completes cmd with the flags that find the server, with shell
+// completion of its arguments, and with advice on failures to connect.
+func remoteCommand(cmd *cobra.Command, run func(context.Context, *remote, []string) error, args ...argCompleter) *cobra.Command {
+	var conn connection
+	flags := cmd.Flags()
+	asJSON := flags.Bool("json", false, "print JSON")
+	flags.StringVar(&conn.server, "server", "", "the server's `URL` (PLANSTORE_SERVER; default "+defaultServer+")")
+	flags.StringVar(&conn.tokenFile, "token-file", "", "read the token from `FILE` (PLANSTORE_TOKEN_FILE)")
+	flags.StringVar(&conn.caFile, "ca-file", "", "also trust the authorities in `FILE` (PLANSTORE_CA_FILE)")
+	flags.StringVar(&conn.serviceAccount, "service-account", "", "mint a short-lived token for `NS/NAME` (PLANSTORE_SERVICE_ACCOUNT)")
+	flags.StringVar(&conn.kubeconfig, "kubeconfig", "", "the `FILE` to mint it with (default: as kubectl)")
+	flags.StringVar(&conn.audience, "audience", "planstore", "the audience `NAME` to mint it for")
+	flags.SortFlags = false
+
+	cmd.ValidArgsFunction = conn.completeArgs(args)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		api, err := conn.open(cmd, client.Options{})
+		if err != nil {
+			return err
+		}
+		r := &remote{console: newConsole(cmd), api: api, asJSON: *asJSON}
+		if err := run(cmd.Context(), r, args); err != nil {
+			return conn.advise(err)
+		}
+		return r.err
+	}
+	return cmd
+}
+
+// A connection is the settings that find a server and prove who is calling.
+type connection struct {
+	server, tokenFile, caFile            string
+	serviceAccount, kubeconfig, audience string
+}
+
+func (c *connection) open(cmd *cobra.Command, opts client.Options) (*client.Client, error) {
+	var err error
+	if c.server, err = serverURL(cmp.Or(c.server, os.Getenv("PLANSTORE_SERVER"), defaultServer)); err != nil {
+		return nil, err
+	}
+	if c.tokenFile == "" && c.serviceAccount == "" {
+		c.tokenFile, c.serviceAccount = os.Getenv("PLANSTORE_TOKEN_FILE"), os.Getenv("PLANSTORE_SERVICE_ACCOUNT")
+	}
+	switch {
+	case c.tokenFile != "" && c.serviceAccount != "":
+		return nil, usagef("give --token-file or --service-account, not both")
+	case c.serviceAccount != "":
+		if opts.Token, err = serviceAccountTokens(c.serviceAccount, c.kubeconfig, c.audience); err != nil {
+			return nil, err
+		}
+	case c.kubeconfig != "" || cmd.Flags().Changed("audience"):
+		return nil, usagef("--kubeconfig and --audience are for minting a token: add --service-account NS/NAME")
+	case c.tokenFile != "":
+		opts.Token = client.TokenFile(c.tokenFile)
+	default:
+		opts.Token = c.localToken
+	}
+	opts.CAFile = cmp.Or(c.caFile, os.Getenv("PLANSTORE_CA_FILE"))
+	opts.UserAgent = "planstore/" + cmd.Root().Version
+	return client.New(c.server, opts)
+}
+
+// localToken is an admin's token, so it never leaves this machine.
+func (c *connection) localToken(ctx context.Context) (string, error) {
+	if !isLoopback(c.server) {
+		return "", usagef("no token for %s: give --token-file FILE or --service-account NS/NAME", c.server)
+	}
+	path, err := localtoken.Path()
+	if err != nil {
+		return "", fmt.Errorf("%w, or give --token-file FILE", err)
+	}
+	token, err := client.TokenFile(path)(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("no token in %s: start 'planstore serve', or give --token-file FILE or --service-account NS/NAME", path)
+	}
+	return token, err
+}
+
+// serverURL completes an address as 'serve --listen' takes it. Only on this
+// machine is it safe to guess that the token may travel in clear.
+func serverURL(server string) (string, error) {
+	server = strings.TrimSpace(server)
+	if strings.Contains(server, "://") || strings.Contains(server, "@") {
+		return server, nil
+	}
+	if strings.Count(server, ":") > 1 && !strings.HasPrefix(server, "[") {
+		return "", usagef("server %q: put an IPv6 address in brackets, as in http://[::1]:8080", server)
+	}
+	if host, port, err := net.SplitHostPort(server); err == nil && host == "" {
+		server = "127.0.0.1:" + port
+	}
+	if !isLoopback("http://" + server) {
+		return "", usagef("server %q needs a scheme: https://%[1]s, or http://%[1]s to send the token in clear", server)
+	}
+	return "http://" + server, nil
+}
+
+func isLoopback(server string) bool {
+	u, err := url.Parse(server)
+	if err != nil {
+		return false
+	}
+	addr, err := netip.ParseAddr(u.Hostname())
+	return err == nil && addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+}
+
+// advise adds the next step that only the command line can know.
+func (c *connection) advise(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, answered := errors.AsType[*client.Problem](err)
+	rejected := errors.Is(err, client.ErrUnauthenticated)
+	var advice string
+	switch {
+	case untrusted:
+		advice = "For a private authority give --ca-file FILE, and use a name that the certificate lists."
+	case errors.Is(err, client.ErrUnavailable) && errors.Is(err, syscall.ECONNREFUSED) && c.server == defaultServer:
+		advice = "Start 'planstore serve', or name another server with --server URL."
+	case errors.Is(err, client.ErrUnavailable) && !answered:
+		advice = "Check --server, and that the server is running."
+	case rejected && c.serviceAccount != "":
+		advice = fmt.Sprintf("Check that the server runs in the kubeconfig's cluster and accepts --audience %s.", c.audience)
+	case rejected && c.tokenFile != "":
+		advice = fmt.Sprintf("The token came from %s. With a kubeconfig, --service-account NS/NAME mints a fresh one.", c.tokenFile)
+	case rejected:
+		advice = "The local token was sent. For a server in a cluster, give --service-account NS/NAME or --token-file FILE."
+	case errors.Is(err, client.ErrForbidden):
+		advice = "'planstore whoami NS' shows what this token may do."
+	default:
+		return err
+	}
+	return fmt.Errorf("%w\n%s", err, advice)
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planstore/planstore/pkg/client"
+)
+
+func rmCommand() *cobra.Command {
+	form := targetForm{2, 3}
+	cmd := &cobra.Command{
+		Use:   "rm " + form.String(),
+		Short: "Delete a run or a whole layer",
+		Long:  "Delete a run or a whole layer. It asks first on a terminal, and needs --yes elsewhere.",
+		Args:  argsBetween(1, 1),
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		target := args[0]
+		ref, err := form.parse(target)
+		switch {
+		case err != nil:
+			return err
+		case strings.HasSuffix(target, "/"):
+			// NS/LAYER/$RUN with RUN unset must not take the layer.
+			return usagef("%q ends in a slash: name the run, or drop the slash to delete all of it", target)
+		case ref.Run == client.Latest:
+			return usagef("latest is only for reading; name the run, as 'planstore ls %s/%s' lists it", ref.Namespace, ref.Layer)
+		}
+		what := "run " + target
+		if ref.Run == "" {
+			what = "layer " + target + " and all its runs"
+		}
+		if !*yes {
+			if err := r.confirm(ctx, "Delete "+what+"?"); err != nil {
+				return err
+			}
+		}
+		if ref.Run == "" {
+			err = r.api.DeleteLayer(ctx, ref.Namespace, ref.Layer)
+		} else {
+			err = r.api.DeleteRun(ctx, ref.Namespace, ref.Layer, ref.Run)
+		}
+		switch {
+		case err != nil:
+		case r.asJSON:
+			r.printJSON(map[string]string{"deleted": target})
+		default:
+			r.printf("Deleted %s", what)
+		}
+		return err
+	}, form.complete)
+}
+
+func (c *console) confirm(ctx context.Context, question string) error {
+	if !c.inTerminal {
+		return usagef("there is no terminal to ask on: add --yes to delete")
+	}
+	fmt.Fprint(c.errOut, printable(question), " [y/N] ")
+	return interruptible(ctx, func() error {
+		answer, _ := bufio.NewReader(c.in).ReadString('\n') // no answer is no
+		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+			return errors.New("nothing was deleted")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planstore/planstore/pkg/client"
+)
+
+func showCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show " + readForm.String(),
+		Short: "Say what a plan does",
+		Long:  "Say what a plan does, destroys first. An omitted run or attempt means the latest plan.",
+		Example: `  planstore show team-a/network
+  planstore show team-a/network --changes --markdown > comment.md`,
+		Args: argsBetween(1, 1),
+	}
+	withChanges := cmd.Flags().Bool("changes", false, "add each changed attribute, with secrets masked")
+	markdown := cmd.Flags().Bool("markdown", false, "print Markdown for a pull-request comment")
+	remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		ref, err := readForm.parse(args[0])
+		if err != nil {
+			return err
+		}
+		summary, err := r.api.Summary(ctx, ref)
+		if err != nil {
+			return err
+		}
+		// A plan that arrives now must not lend its values to these totals.
+		ref = ref.At(summary.Run, summary.Attempt)
+		var changes *client.Changes
+		if *withChanges {
+			found, err := r.api.Changes(ctx, ref)
+			if err != nil {
+				return err
+			}
+			changes = &found
+		}
+
+		switch {
+		case r.asJSON && changes != nil:
+			r.printJSON(changes)
+		case r.asJSON:
+			r.printJSON(summary)
+		case *markdown:
+			r.write(planMarkdown(ref, summary, changes))
+		default:
+			r.printPlan(ref, summary, changes)
+		}
+		return nil
+	}, readForm.complete)
+	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
+	return cmd
+}
+
+func (c *console) printPlan(ref client.Ref, summary client.Summary, changes *client.Changes) {
+	c.print(bold.of(ref.String()))
+	if summary.Errored {
+		c.print(red.of(erroredWarning))
+	}
+	c.print(plain(describeTotals(summary)))
+	c.printSections(planSections(summary, changes))
+}
