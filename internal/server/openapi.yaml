@@ -2,4 +2,1061 @@ openapi: 3.0.3
 info:
   title: planstore
   version: "1"
-paths: {}
+  description: |
+    Keeps Terraform and OpenTofu plans, logs and short diffs.
+
+    A layer is a root module in a Kubernetes namespace. Each plan or apply of it
+    is a run, each try of a run is an attempt, and an attempt holds up to five
+    artifacts. `x-permission` names the verb and the resource, in the API group
+    `planstore.io`, that an operation needs. Every answer has an `X-Request-Id`.
+    A trailing slash makes no difference.
+security:
+  - bearer: []
+tags:
+  - { name: history, description: "Namespaces, layers, runs and attempts" }
+  - { name: objects, description: Artifacts and git bundles }
+  - { name: plans, description: What is derived from plans }
+  - { name: maintenance, description: "Jobs, which stop when the caller disconnects" }
+  - { name: burrito, description: The routes of Burrito's datastore }
+  - { name: service, description: The server and the caller }
+
+paths:
+  /v1/namespaces:
+    get:
+      operationId: listNamespaces
+      tags: [history]
+      summary: The namespaces that hold runs and that the caller may list
+      x-permission: list runs
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200": { $ref: "#/components/responses/Names" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    get:
+      operationId: listLayers
+      tags: [history]
+      summary: A namespace's layers
+      x-permission: list runs
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200": { $ref: "#/components/responses/Names" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/status:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    get:
+      operationId: getStatus
+      tags: [plans]
+      summary: Each layer's latest run and latest plan
+      x-permission: list runs
+      parameters:
+        - name: filter
+          in: query
+          description: Only the layers whose latest plan is unapplied and has changes, or destroys something.
+          schema: { type: string, enum: [pending, destroys] }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of layers.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, nextCursor]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/LayerStatus" } }
+                  nextCursor: { $ref: "#/components/schemas/NextCursor" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+    delete:
+      operationId: deleteLayer
+      tags: [history]
+      summary: Delete all of a layer's runs
+      x-permission: delete runs
+      responses:
+        "204": { description: "The layer is gone, or never was." }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}/diff:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+    get:
+      operationId: diffPlans
+      tags: [plans]
+      summary: How two runs' plans differ, with secrets masked
+      x-permission: get views
+      parameters:
+        - name: from
+          in: query
+          description: A run or `latest`. By default, the plan before `to`.
+          schema: { $ref: "#/components/schemas/RunName" }
+        - name: to
+          in: query
+          description: A run or `latest`, which is the default.
+          schema: { $ref: "#/components/schemas/RunName" }
+      responses:
+        "200":
+          description: The difference.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Diff" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}/runs:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+    get:
+      operationId: listRuns
+      tags: [history]
+      summary: A layer's runs, newest first
+      description: Runs are ordered by their last upload. A log does not move a run that has other artifacts.
+      x-permission: list runs
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of runs, without their attempts.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, nextCursor]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Run" } }
+                  nextCursor: { $ref: "#/components/schemas/NextCursor" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}/runs/{run}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+      - $ref: "#/components/parameters/run"
+    get:
+      operationId: getRun
+      tags: [history]
+      summary: A run, its attempts and their artifacts
+      x-permission: get runs
+      responses:
+        "200":
+          description: The run.
+          headers:
+            Content-Location: { $ref: "#/components/headers/Content-Location" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Run" }
+        default: { $ref: "#/components/responses/Problem" }
+    delete:
+      operationId: deleteRun
+      tags: [history]
+      summary: Delete a run
+      x-permission: delete runs
+      responses:
+        "204": { description: "The run is gone, or never was." }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}/runs/{run}/attempts:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+      - $ref: "#/components/parameters/run"
+    get:
+      operationId: listAttempts
+      tags: [history]
+      summary: A run's attempts, ascending
+      x-permission: get runs
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of attempts.
+          headers:
+            Content-Location:
+              description: The exact path, if the run exists.
+              schema: { type: string }
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, nextCursor]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+                  nextCursor: { $ref: "#/components/schemas/NextCursor" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}/runs/{run}/attempts/{attempt}/summary:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+      - $ref: "#/components/parameters/run"
+      - $ref: "#/components/parameters/attempt"
+    get:
+      operationId: getSummary
+      tags: [plans]
+      summary: What a plan does, without attribute values
+      x-permission: get runs
+      responses:
+        "200":
+          description: The summary.
+          headers:
+            Content-Location: { $ref: "#/components/headers/Content-Location" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Summary" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}/runs/{run}/attempts/{attempt}/changes:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+      - $ref: "#/components/parameters/run"
+      - $ref: "#/components/parameters/attempt"
+    get:
+      operationId: getChanges
+      tags: [plans]
+      summary: A plan's changed attributes, with secrets masked
+      x-permission: get views
+      responses:
+        "200":
+          description: The changes.
+          headers:
+            Content-Location: { $ref: "#/components/headers/Content-Location" }
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Changes" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}/runs/{run}/attempts/{attempt}/{artifact}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+      - $ref: "#/components/parameters/run"
+      - $ref: "#/components/parameters/attempt"
+      - name: artifact
+        in: path
+        required: true
+        schema: { $ref: "#/components/schemas/Artifact" }
+    get:
+      operationId: getArtifact
+      tags: [objects]
+      summary: An artifact's bytes
+      description: |
+        For `short.diff` and `run.log`, `latest` is the newest run or attempt
+        that holds it. For a plan file it is the newest that holds any plan
+        file, and a 404 if this one is missing there. If a large object turns
+        out to be damaged, the connection is aborted before its end.
+      x-permission: get artifacts; get runs will do for short.diff, and get views for a masked view
+      parameters:
+        - $ref: "#/components/parameters/view"
+        - $ref: "#/components/parameters/If-None-Match"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/If-Range"
+      responses:
+        "200":
+          description: The bytes as uploaded. A masked view has no ETag, digest or ranges.
+          headers:
+            Content-Location: { $ref: "#/components/headers/Content-Location" }
+            ETag: { $ref: "#/components/headers/ETag" }
+            Last-Modified: { $ref: "#/components/headers/Last-Modified" }
+            Repr-Digest: { $ref: "#/components/headers/Repr-Digest" }
+          content:
+            application/json: {}
+            application/octet-stream: {}
+            text/plain: {}
+        "206": { $ref: "#/components/responses/Part" }
+        "304": { $ref: "#/components/responses/NotModified" }
+        default: { $ref: "#/components/responses/Problem" }
+    head:
+      operationId: headArtifact
+      tags: [objects]
+      summary: An artifact's headers
+      x-permission: as for GET
+      parameters:
+        - $ref: "#/components/parameters/view"
+        - $ref: "#/components/parameters/If-None-Match"
+      responses:
+        "200": { $ref: "#/components/responses/Headers" }
+        "304": { $ref: "#/components/responses/NotModified" }
+        default: { $ref: "#/components/responses/HeadError" }
+    put:
+      operationId: putArtifact
+      tags: [objects]
+      summary: Store an artifact, replacing any earlier one
+      description: A precondition such as `If-Match` is refused, never ignored.
+      x-permission: create artifacts
+      parameters:
+        - $ref: "#/components/parameters/Content-Digest"
+      requestBody: { $ref: "#/components/requestBodies/Bytes" }
+      responses:
+        "200": { $ref: "#/components/responses/Receipt" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/repositories/{repository}/bundles/{revision}:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - { name: repository, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
+      - { name: revision, in: path, required: true, schema: { $ref: "#/components/schemas/RunName" } }
+      - $ref: "#/components/parameters/ref"
+    get:
+      operationId: getBundle
+      tags: [objects]
+      summary: A git bundle's bytes
+      x-permission: get bundles
+      parameters:
+        - $ref: "#/components/parameters/If-None-Match"
+        - $ref: "#/components/parameters/Range"
+        - $ref: "#/components/parameters/If-Range"
+      responses:
+        "200":
+          description: The bytes as uploaded.
+          headers:
+            ETag: { $ref: "#/components/headers/ETag" }
+            Last-Modified: { $ref: "#/components/headers/Last-Modified" }
+            Repr-Digest: { $ref: "#/components/headers/Repr-Digest" }
+          content:
+            application/octet-stream: {}
+        "206": { $ref: "#/components/responses/Part" }
+        "304": { $ref: "#/components/responses/NotModified" }
+        default: { $ref: "#/components/responses/Problem" }
+    head:
+      operationId: headBundle
+      tags: [objects]
+      summary: A git bundle's headers
+      x-permission: get bundles
+      parameters:
+        - $ref: "#/components/parameters/If-None-Match"
+      responses:
+        "200": { $ref: "#/components/responses/Headers" }
+        "304": { $ref: "#/components/responses/NotModified" }
+        default: { $ref: "#/components/responses/HeadError" }
+    put:
+      operationId: putBundle
+      tags: [objects]
+      summary: Store a git bundle, replacing any earlier one
+      x-permission: create bundles
+      parameters:
+        - $ref: "#/components/parameters/Content-Digest"
+      requestBody: { $ref: "#/components/requestBodies/Bytes" }
+      responses:
+        "200": { $ref: "#/components/responses/Receipt" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/maintenance/gc:
+    post:
+      operationId: gc
+      tags: [maintenance]
+      summary: Delete old runs
+      x-permission: create maintenance
+      parameters:
+        - $ref: "#/components/parameters/jobNamespace"
+        - $ref: "#/components/parameters/dryRun"
+        - name: olderThan
+          in: query
+          description: Spare the runs written more recently. The default is `30d`.
+          schema: { $ref: "#/components/schemas/Duration" }
+        - name: keepPlans
+          in: query
+          description: Spare each layer's newest plans. The default is 10.
+          schema: { $ref: "#/components/schemas/Keep" }
+        - name: keepApplies
+          in: query
+          description: Spare each layer's newest applies. The default is `all`.
+          schema: { $ref: "#/components/schemas/Keep" }
+        - name: keepFailed
+          in: query
+          description: Spare each layer's newest failed runs. The default is 10.
+          schema: { $ref: "#/components/schemas/Keep" }
+        - name: includeImported
+          in: query
+          description: Also delete imported runs, whose order may be wrong.
+          schema: { type: boolean }
+        - name: idleLayers
+          in: query
+          description: Delete whole layers that match `layerPattern` and that nobody has written for this long.
+          schema: { $ref: "#/components/schemas/Duration" }
+        - name: layerPattern
+          in: query
+          description: The glob for `idleLayers`. Each needs the other.
+          schema: { type: string, maxLength: 253 }
+        - name: oldBundles
+          in: query
+          description: Delete a bundle once its ref has had a newer one for this long.
+          schema: { $ref: "#/components/schemas/Duration" }
+      responses:
+        "200": { $ref: "#/components/responses/Events" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/maintenance/reindex:
+    post:
+      operationId: reindex
+      tags: [maintenance]
+      summary: Add to history the runs that others wrote to the bucket
+      x-permission: create maintenance
+      parameters:
+        - $ref: "#/components/parameters/jobNamespace"
+      responses:
+        "200": { $ref: "#/components/responses/Events" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/maintenance/rewrite:
+    post:
+      operationId: rewrite
+      tags: [maintenance]
+      summary: Bring stored objects to the current encryption and compression
+      x-permission: create maintenance
+      parameters:
+        - $ref: "#/components/parameters/jobNamespace"
+        - $ref: "#/components/parameters/dryRun"
+        - name: minAge
+          in: query
+          description: Spare the objects written more recently. The default is `1d`.
+          schema: { $ref: "#/components/schemas/Duration" }
+      responses:
+        "200": { $ref: "#/components/responses/Events" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/whoami:
+    get:
+      operationId: whoami
+      tags: [service]
+      summary: The caller and what it may do
+      parameters:
+        - name: namespace
+          in: query
+          description: Where to check permissions. By default, a service account's own namespace.
+          schema: { $ref: "#/components/schemas/Namespace" }
+      responses:
+        "200":
+          description: The caller.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Identity" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /api/plans:
+    parameters:
+      - $ref: "#/components/parameters/queryNamespace"
+      - $ref: "#/components/parameters/queryLayer"
+      - $ref: "#/components/parameters/queryRun"
+      - name: format
+        in: query
+        allowEmptyValue: true
+        description: "`json` (also when empty), `bin`, `pretty` or `short`, in any letter case."
+        schema: { type: string }
+    get:
+      operationId: burritoGetPlan
+      tags: [burrito]
+      summary: A plan's bytes
+      x-permission: get artifacts; get runs will do for the short format
+      parameters:
+        - $ref: "#/components/parameters/readAttempt"
+      responses:
+        "200": { $ref: "#/components/responses/Bytes" }
+        default: { $ref: "#/components/responses/TextError" }
+    put:
+      operationId: burritoPutPlan
+      tags: [burrito]
+      summary: Store a plan
+      x-permission: create artifacts
+      parameters:
+        - $ref: "#/components/parameters/writeAttempt"
+      requestBody: { $ref: "#/components/requestBodies/Bytes" }
+      responses:
+        "200": { description: Stored. }
+        default: { $ref: "#/components/responses/TextError" }
+
+  /api/logs:
+    parameters:
+      - $ref: "#/components/parameters/queryNamespace"
+      - $ref: "#/components/parameters/queryLayer"
+      - $ref: "#/components/parameters/queryRun"
+    get:
+      operationId: burritoGetLog
+      tags: [burrito]
+      summary: A log's lines
+      x-permission: get artifacts
+      parameters:
+        - $ref: "#/components/parameters/readAttempt"
+      responses:
+        "200":
+          description: The log split on line feeds, a trailing empty element kept. Invalid UTF-8 becomes U+FFFD.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [results]
+                properties:
+                  results: { type: array, minItems: 1, items: { type: string } }
+        default: { $ref: "#/components/responses/TextError" }
+    put:
+      operationId: burritoPutLog
+      tags: [burrito]
+      summary: Store a log
+      x-permission: create artifacts
+      parameters:
+        - $ref: "#/components/parameters/writeAttempt"
+      requestBody: { $ref: "#/components/requestBodies/Bytes" }
+      responses:
+        "200": { description: Stored. }
+        default: { $ref: "#/components/responses/TextError" }
+
+  /api/repository/revision/bundle:
+    parameters:
+      - $ref: "#/components/parameters/queryNamespace"
+      - { name: name, in: query, required: true, description: The repository., schema: { $ref: "#/components/schemas/Name" } }
+      - $ref: "#/components/parameters/ref"
+      - { name: revision, in: query, required: true, schema: { $ref: "#/components/schemas/RunName" } }
+    get:
+      operationId: burritoGetBundle
+      tags: [burrito]
+      summary: A git bundle's bytes
+      x-permission: get bundles
+      responses:
+        "200": { $ref: "#/components/responses/Bytes" }
+        default: { $ref: "#/components/responses/TextError" }
+    head:
+      operationId: burritoHeadBundle
+      tags: [burrito]
+      summary: Whether a git bundle exists
+      x-permission: get bundles
+      responses:
+        "200": { description: It exists. }
+        default: { $ref: "#/components/responses/HeadError" }
+    put:
+      operationId: burritoPutBundle
+      tags: [burrito]
+      summary: Store a git bundle
+      x-permission: create bundles
+      requestBody: { $ref: "#/components/requestBodies/Bytes" }
+      responses:
+        "200": { description: Stored. }
+        default: { $ref: "#/components/responses/TextError" }
+
+  /api/encrypt:
+    post:
+      operationId: burritoEncrypt
+      tags: [burrito]
+      summary: Rewrite the whole bucket with the current encryption
+      description: A wrong key is a 401. No key, or a server without Burrito's passphrase, is a 400.
+      x-permission: create maintenance, cluster-wide
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [encryptionKey]
+              properties:
+                encryptionKey: { type: string, description: Burrito's passphrase. }
+                minAge: { $ref: "#/components/schemas/Duration" }
+      responses:
+        "200":
+          description: Everything is encrypted.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/EncryptResult" }
+        "206":
+          description: Some objects failed, or were left as younger than `minAge` (`1d` by default).
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/EncryptResult" }
+        default: { $ref: "#/components/responses/TextError" }
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [service]
+      summary: Whether the process is alive
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+    head:
+      operationId: headHealth
+      tags: [service]
+      summary: Whether the process is alive
+      security: []
+      responses:
+        "200": { description: It is. }
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [service]
+      summary: Whether this replica should get requests
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        "503": { $ref: "#/components/responses/Problem" }
+    head:
+      operationId: headReadiness
+      tags: [service]
+      summary: Whether this replica should get requests
+      security: []
+      responses:
+        "200": { description: It should. }
+        "503": { $ref: "#/components/responses/HeadError" }
+
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      tags: [service]
+      summary: This description
+      security: []
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          content:
+            application/yaml: {}
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: A service-account token for one of the server's audiences, or the local token. The word `Bearer` may be left out.
+
+  parameters:
+    namespace: { name: namespace, in: path, required: true, schema: { $ref: "#/components/schemas/Namespace" } }
+    layer: { name: layer, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
+    run:
+      name: run
+      in: path
+      required: true
+      description: A run or, on reads, `latest`.
+      schema: { $ref: "#/components/schemas/RunName" }
+    attempt:
+      name: attempt
+      in: path
+      required: true
+      description: A number from 0 to 2147483647 or, on reads, `latest`.
+      schema: { type: string, pattern: "^([0-9]+|latest)$" }
+    ref:
+      name: ref
+      in: query
+      required: true
+      description: A git ref of at most 400 bytes. No segment is over 255 bytes or ends in `.gitbundle`.
+      schema: { type: string, maxLength: 400 }
+    view:
+      name: view
+      in: query
+      description: Masks the secrets in `run.log` or `pretty.plan`.
+      schema: { type: string, enum: [masked] }
+    limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
+    cursor:
+      name: cursor
+      in: query
+      allowEmptyValue: true
+      description: The `nextCursor` of the page before, or empty for the first page.
+      schema: { type: string }
+    jobNamespace:
+      name: namespace
+      in: query
+      description: Confines the job. Without it, the permission is needed cluster-wide.
+      schema: { $ref: "#/components/schemas/Namespace" }
+    dryRun:
+      name: dryRun
+      in: query
+      description: Report what would be done, and change nothing.
+      schema: { type: boolean }
+    queryNamespace: { name: namespace, in: query, required: true, schema: { $ref: "#/components/schemas/Namespace" } }
+    queryLayer: { name: layer, in: query, required: true, schema: { $ref: "#/components/schemas/Name" } }
+    queryRun: { name: run, in: query, required: true, schema: { $ref: "#/components/schemas/RunName" } }
+    readAttempt:
+      name: attempt
+      in: query
+      allowEmptyValue: true
+      description: Empty means the highest attempt, and a 404 if that one lacks the artifact.
+      schema: { type: string, pattern: "^[0-9]*$" }
+    writeAttempt: { name: attempt, in: query, required: true, schema: { $ref: "#/components/schemas/AttemptNumber" } }
+    If-None-Match: { name: If-None-Match, in: header, schema: { type: string } }
+    If-Range: { name: If-Range, in: header, description: An ETag., schema: { type: string } }
+    Range:
+      name: Range
+      in: header
+      description: One range of bytes. Anything else is answered with the whole object.
+      schema: { type: string }
+    Content-Digest:
+      name: Content-Digest
+      in: header
+      description: "`sha-256=:BASE64:` or `sha-512=:BASE64:` (RFC 9530). On a mismatch nothing is stored."
+      schema: { type: string }
+
+  headers:
+    Content-Location:
+      description: The exact path, with `latest` resolved.
+      required: true
+      schema: { type: string }
+    ETag: { description: Opaque., schema: { type: string } }
+    Last-Modified: { description: When the object was uploaded., schema: { type: string } }
+    Repr-Digest:
+      description: The whole object's digest, where one was stored.
+      schema: { type: string, pattern: "^sha-256=:[A-Za-z0-9+/]{43}=:$" }
+    Planstore-Code:
+      required: true
+      schema: { $ref: "#/components/schemas/Code" }
+    Retry-After: { description: Seconds to wait. Sent with a 503., schema: { type: integer } }
+
+  requestBodies:
+    Bytes:
+      description: Stored as it is, whatever its type. It may be empty.
+      content:
+        "*/*": {}
+
+  responses:
+    OK:
+      description: It is so.
+      content:
+        text/plain:
+          schema: { type: string, enum: [OK] }
+    Names:
+      description: A page of names.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [items, nextCursor]
+            properties:
+              items:
+                type: array
+                items:
+                  type: object
+                  required: [name]
+                  properties:
+                    name: { type: string }
+              nextCursor: { $ref: "#/components/schemas/NextCursor" }
+    Bytes:
+      description: The bytes as uploaded.
+      content:
+        application/octet-stream: {}
+    Part:
+      description: The range, which is not checked against the digest.
+      headers:
+        Content-Range: { required: true, schema: { type: string } }
+        ETag: { $ref: "#/components/headers/ETag" }
+      content:
+        application/json: {}
+        application/octet-stream: {}
+        text/plain: {}
+    Headers:
+      description: The headers that a GET would send.
+      headers:
+        ETag: { $ref: "#/components/headers/ETag" }
+        Last-Modified: { $ref: "#/components/headers/Last-Modified" }
+        Repr-Digest: { $ref: "#/components/headers/Repr-Digest" }
+    NotModified:
+      description: The ETag still holds.
+    Receipt:
+      description: Stored, and seen by every replica.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [size, sha256]
+            properties:
+              size: { type: integer, format: int64 }
+              sha256: { type: string, pattern: "^[0-9a-f]{64}$" }
+    Events:
+      description: One event a line. The last is a `result` or an `error`; a stream without one was cut.
+      content:
+        application/x-ndjson:
+          schema: { type: array, items: { $ref: "#/components/schemas/Event" } }
+    Problem:
+      description: An error (RFC 9457).
+      headers:
+        Planstore-Code: { $ref: "#/components/headers/Planstore-Code" }
+        Retry-After: { $ref: "#/components/headers/Retry-After" }
+      content:
+        application/problem+json:
+          schema: { $ref: "#/components/schemas/Problem" }
+    TextError:
+      description: An error, as one line.
+      headers:
+        Planstore-Code: { $ref: "#/components/headers/Planstore-Code" }
+        Retry-After: { $ref: "#/components/headers/Retry-After" }
+      content:
+        text/plain:
+          schema: { type: string }
+    HeadError:
+      description: An error.
+      headers:
+        Planstore-Code: { $ref: "#/components/headers/Planstore-Code" }
+        Retry-After: { $ref: "#/components/headers/Retry-After" }
+
+  schemas:
+    Namespace: { type: string, maxLength: 63, pattern: "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$" }
+    Name: { type: string, maxLength: 253, pattern: "^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9_-])?$" }
+    RunName: { type: string, maxLength: 240, pattern: "^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9_-])?$" }
+    AttemptNumber: { type: integer, minimum: 0, maximum: 2147483647 }
+    Artifact: { type: string, enum: [plan.json, plan.bin, pretty.plan, short.diff, run.log] }
+    Duration:
+      type: string
+      description: A Go duration that may start with a count of days, such as `30d`, `1d12h` or `0s`.
+    Keep: { type: string, pattern: "^([0-9]+|all)$" }
+    NextCursor:
+      type: string
+      description: Empty on the last page. An earlier page may be short or empty.
+
+    Run:
+      type: object
+      required: [name, kind, time, latestAttempt, artifacts]
+      properties:
+        name: { type: string }
+        kind:
+          type: string
+          enum: [plan, apply, failed]
+          description: A plan holds a plan file, an apply a short diff and no plan file, a failed run only logs.
+        time: { type: string, format: date-time, description: The run's place in history. }
+        imported: { type: boolean, description: The time was taken from stored objects. }
+        latestAttempt: { $ref: "#/components/schemas/AttemptNumber" }
+        artifacts:
+          type: array
+          description: What any of its attempts holds.
+          items: { $ref: "#/components/schemas/Artifact" }
+        attempts:
+          type: array
+          description: Left out in lists.
+          items: { $ref: "#/components/schemas/Attempt" }
+    Attempt:
+      type: object
+      required: [number, artifacts]
+      properties:
+        number: { $ref: "#/components/schemas/AttemptNumber" }
+        artifacts:
+          type: array
+          items:
+            type: object
+            required: [name, size, time]
+            properties:
+              name: { $ref: "#/components/schemas/Artifact" }
+              size: { type: integer, format: int64, description: As uploaded. }
+              time: { type: string, format: date-time }
+              error: { type: string, description: Why it cannot be opened. The size is then zero. }
+    LayerStatus:
+      type: object
+      required: [namespace, name, latestRun]
+      properties:
+        namespace: { type: string }
+        name: { type: string }
+        latestRun: { $ref: "#/components/schemas/Run" }
+        shortDiff: { type: string, description: The start of the latest run's short diff. }
+        error: { type: string, description: Why the short diff cannot be read. }
+        plan:
+          description: The latest plan, if there is one.
+          allOf:
+            - $ref: "#/components/schemas/PlanSource"
+            - $ref: "#/components/schemas/Counts"
+            - type: object
+              required: [time, applied]
+              properties:
+                time: { type: string, format: date-time }
+                applied: { type: boolean, description: An apply has followed it. }
+                error: { type: string, description: "Why it has no counts. While unapplied, it passes both filters." }
+
+    PlanSource:
+      type: object
+      required: [run, attempt]
+      properties:
+        run: { type: string }
+        attempt: { $ref: "#/components/schemas/AttemptNumber" }
+    Counts:
+      type: object
+      description: As Terraform and OpenTofu print them. A replacement is one add and one destroy.
+      required: [add, change, destroy, import, forget, move, hasChanges, errored]
+      properties:
+        add: { type: integer }
+        change: { type: integer }
+        destroy: { type: integer }
+        import: { type: integer }
+        forget: { type: integer }
+        move: { type: integer }
+        hasChanges: { type: boolean, description: "Also true for a plan that only moves, imports, forgets or changes outputs." }
+        errored: { type: boolean }
+    Action:
+      type: string
+      description: |
+        `create`, `update`, `delete`, `replace`, `forget`, `create-forget`,
+        `read`, `import` or `move`; or else the plan's own words, joined by commas.
+    Resource:
+      type: object
+      required: [address, action]
+      properties:
+        address: { type: string }
+        action: { $ref: "#/components/schemas/Action" }
+        deposed: { type: string }
+        previousAddress: { type: string }
+        importing: { type: boolean }
+        createBeforeDestroy: { type: boolean }
+        reason: { type: string, description: The plan's `action_reason`. }
+        replacePaths: { type: array, items: { type: string } }
+    Output:
+      type: object
+      required: [name, action]
+      properties:
+        name: { type: string }
+        action: { $ref: "#/components/schemas/Action" }
+        sensitive: { type: boolean }
+    Summary:
+      allOf:
+        - $ref: "#/components/schemas/PlanSource"
+        - $ref: "#/components/schemas/Counts"
+        - type: object
+          required: [fingerprint, resources, outputs, drift]
+          properties:
+            fingerprint: { type: string, description: Equal for plans that would do the same thing. Sensitive values are left out of it. }
+            terraformVersion: { type: string }
+            resources: { type: array, items: { $ref: "#/components/schemas/Resource" } }
+            outputs: { type: array, items: { $ref: "#/components/schemas/Output" } }
+            drift: { type: array, items: { $ref: "#/components/schemas/Resource" } }
+    Attributes:
+      type: object
+      required: [attributes]
+      properties:
+        attributes:
+          type: array
+          items:
+            type: object
+            required: [path]
+            properties:
+              path: { type: string, description: "As in HCL: `tags.env`, `ports[0]`." }
+              before: { $ref: "#/components/schemas/Value" }
+              after: { $ref: "#/components/schemas/Value" }
+              unknown: { type: boolean, description: The new value is known only after apply. }
+              sensitive: { type: boolean, description: "A value is masked, wholly or in part." }
+              forcesReplacement: { type: boolean }
+    Value:
+      nullable: true
+      description: Any JSON value. A sensitive one is the string `(sensitive)`.
+    ResourceChange:
+      allOf:
+        - $ref: "#/components/schemas/Resource"
+        - $ref: "#/components/schemas/Attributes"
+    Changes:
+      allOf:
+        - $ref: "#/components/schemas/PlanSource"
+        - type: object
+          required: [resources, outputs]
+          properties:
+            resources: { type: array, items: { $ref: "#/components/schemas/ResourceChange" } }
+            outputs:
+              type: array
+              items:
+                allOf:
+                  - $ref: "#/components/schemas/Output"
+                  - $ref: "#/components/schemas/Attributes"
+    Diff:
+      type: object
+      description: Outputs stand among the resources, with addresses such as `output.name`.
+      required: [from, to, same, new, gone, different]
+      properties:
+        from: { $ref: "#/components/schemas/PlanSource" }
+        to: { $ref: "#/components/schemas/PlanSource" }
+        same: { type: boolean, description: "The plans would do the same thing, sensitive values aside." }
+        new: { type: array, items: { $ref: "#/components/schemas/ResourceChange" } }
+        gone: { type: array, items: { $ref: "#/components/schemas/ResourceChange" } }
+        different:
+          type: array
+          description: Each side lists only the attributes on which the two disagree.
+          items:
+            type: object
+            required: [address, from, to]
+            properties:
+              address: { type: string }
+              from: { $ref: "#/components/schemas/ResourceChange" }
+              to: { $ref: "#/components/schemas/ResourceChange" }
+
+    Event:
+      type: object
+      required: [type]
+      properties:
+        type: { type: string, enum: [progress, delete, rewrite, index, skip, failure, result, error] }
+        path: { type: string, description: "A layer, run or object as the bucket names it." }
+        reason: { type: string }
+        runs: { type: integer, format: int64 }
+        objects: { type: integer, format: int64 }
+        bytes: { type: integer, format: int64 }
+        totals:
+          type: object
+          required: [dryRun, layers, runs, bundles, objects, bytes, bookkeeping, importedLeft, skipped, failed]
+          properties:
+            dryRun: { type: boolean }
+            layers: { type: integer, format: int64, description: Layers examined. }
+            runs: { type: integer, format: int64, description: "Runs deleted by gc, or added by reindex." }
+            bundles: { type: integer, format: int64 }
+            objects: { type: integer, format: int64 }
+            bytes: { type: integer, format: int64, description: As stored. }
+            bookkeeping: { type: integer, format: int64, description: The server's own stale objects that were cleared. }
+            importedLeft: { type: integer, format: int64, description: Runs left only because they are imported. }
+            skipped: { type: integer, format: int64 }
+            failed: { type: integer, format: int64, description: "Above zero, the job is incomplete." }
+    EncryptResult:
+      type: object
+      required: [message, filesEncrypted, errors]
+      properties:
+        message: { type: string }
+        filesEncrypted: { type: integer, format: int64 }
+        errors: { type: array, items: { type: string } }
+    Identity:
+      type: object
+      required: [name, role, permissions]
+      properties:
+        name: { type: string }
+        uid: { type: string }
+        groups: { type: array, items: { type: string } }
+        role: { type: string, enum: [admin, tenant, rbac] }
+        namespace: { type: string, description: Where the permissions hold. Absent when they are cluster-wide. }
+        permissions:
+          type: array
+          items:
+            type: object
+            required: [resource, verb]
+            properties:
+              resource: { type: string }
+              verb: { type: string }
+    Code:
+      type: string
+      enum:
+        - invalid_request
+        - digest_mismatch
+        - precondition_refused
+        - incomplete_body
+        - unauthenticated
+        - forbidden
+        - not_found
+        - no_such_route
+        - method_not_allowed
+        - too_large
+        - range_not_satisfiable
+        - not_a_plan
+        - damaged
+        - undecryptable
+        - unencrypted
+        - internal
+        - store_unavailable
+        - api_server_unavailable
+        - overloaded
+    Problem:
+      type: object
+      required: [type, title, status, detail, code]
+      properties:
+        type: { type: string }
+        title: { type: string }
+        status: { type: integer }
+        detail: { type: string, description: The cause and the next step. }
+        code: { $ref: "#/components/schemas/Code" }
+        requestId: { type: string, description: Finds the request in the server's log. }
