@@ -1,0 +1,61 @@
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// A refusal is forgotten sooner, so that a new binding works almost at once.
+const (
+	allowFor = 10 * time.Second
+	denyFor  = 2 * time.Second
+)
+
+type decision struct {
+	allowed bool
+	until   time.Time
+}
+
+// Allows implements RBAC.
+func (c *Cluster) Allows(ctx context.Context, caller *Caller, p Permission, namespace string) (bool, error) {
+	// fmt prints a map in key order, and %q keeps the fields apart.
+	key := digest(sha256.Sum256(fmt.Appendf(nil, "access %q %q %q %q %d %q", caller.Name, caller.UID, caller.Groups, caller.Extra, p, namespace)))
+	if d, ok := c.decisions.GetIfPresent(key); ok && c.now().Before(d.until) {
+		return d.allowed, nil
+	}
+	return merged(ctx, c, key, func(ctx context.Context) (bool, error) {
+		asked := c.now()
+		allowed, err := ask(ctx, "subjectaccessreviews", func(ctx context.Context) (bool, error) {
+			review, err := c.accessReviews.Create(ctx, accessReview(caller, p, namespace), metav1.CreateOptions{})
+			return err == nil && review.Status.Allowed, err
+		})
+		c.observer.Review("access", outcome(allowed, err))
+		switch {
+		case allowed:
+			c.decisions.Set(key, decision{true, asked.Add(allowFor)})
+		case err == nil:
+			c.decisions.Set(key, decision{false, asked.Add(denyFor)})
+		}
+		return allowed, err
+	})
+}
+
+func accessReview(caller *Caller, p Permission, namespace string) *authorizationv1.SubjectAccessReview {
+	resource, verb := p.Rule()
+	spec := authorizationv1.SubjectAccessReviewSpec{
+		User:               caller.Name,
+		UID:                caller.UID,
+		Groups:             caller.Groups,
+		Extra:              map[string]authorizationv1.ExtraValue{},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: APIGroup, Resource: resource, Verb: verb, Namespace: namespace},
+	}
+	for name, values := range caller.Extra {
+		spec.Extra[name] = values
+	}
+	return &authorizationv1.SubjectAccessReview{Spec: spec}
+}

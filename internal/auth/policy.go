@@ -1,0 +1,154 @@
+package auth
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// APIGroup is the group that Roles name. It needs no CustomResourceDefinition.
+const APIGroup = "planstore.io"
+
+// Any stands for every namespace.
+const Any = "*"
+
+// A Permission is a verb on a resource.
+type Permission uint8
+
+// The permissions.
+const (
+	ListRuns Permission = iota
+	GetRuns
+	DeleteRuns
+	GetViews
+	GetArtifacts
+	CreateArtifacts
+	GetBundles
+	CreateBundles
+	Maintain
+)
+
+// Permissions lists every permission.
+func Permissions() []Permission {
+	return []Permission{ListRuns, GetRuns, DeleteRuns, GetViews, GetArtifacts, CreateArtifacts, GetBundles, CreateBundles, Maintain}
+}
+
+// Rule returns the permission as a Role spells it.
+func (p Permission) Rule() (resource, verb string) {
+	rule := [...][2]string{
+		ListRuns:        {"runs", "list"},
+		GetRuns:         {"runs", "get"},
+		DeleteRuns:      {"runs", "delete"},
+		GetViews:        {"views", "get"},
+		GetArtifacts:    {"artifacts", "get"},
+		CreateArtifacts: {"artifacts", "create"},
+		GetBundles:      {"bundles", "get"},
+		CreateBundles:   {"bundles", "create"},
+		Maintain:        {"maintenance", "create"},
+	}[p]
+	return rule[0], rule[1]
+}
+
+// An Account is a service account.
+type Account struct{ Namespace, Name string }
+
+var accountPattern = regexp.MustCompile(`^(\*|[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)/[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$`)
+
+// ParseAccount reads "namespace/name". The namespace may be Any.
+func ParseAccount(s string) (Account, error) {
+	if !accountPattern.MatchString(s) {
+		return Account{}, fmt.Errorf("%.80q is not a service account; write NAMESPACE/NAME in lower case", s)
+	}
+	namespace, name, _ := strings.Cut(s, "/")
+	return Account{namespace, name}, nil
+}
+
+// RBAC asks Kubernetes whether a caller has a permission. An empty namespace means cluster-wide.
+type RBAC interface {
+	Allows(ctx context.Context, c *Caller, p Permission, namespace string) (bool, error)
+}
+
+// A Policy decides what callers may do. The first rule that allows wins.
+type Policy struct {
+	Admins  []Account
+	Tenants []Account
+	// SharedRepositories are the namespaces whose bundles every tenant may read.
+	SharedRepositories []string
+	// RBAC is nil outside a cluster.
+	RBAC RBAC
+}
+
+// A Role says which rule of a Policy names a caller.
+type Role string
+
+// The roles.
+const (
+	Admin    Role = "admin"
+	Tenant   Role = "tenant"
+	RBACOnly Role = "rbac"
+)
+
+// Role returns the caller's role.
+func (p Policy) Role(c *Caller) Role {
+	account, isAccount := c.ServiceAccount()
+	switch {
+	case c.Local || isAccount && slices.Contains(p.Admins, account):
+		return Admin
+	case isAccount && (slices.Contains(p.Tenants, account) || slices.Contains(p.Tenants, Account{Any, account.Name})):
+		return Tenant
+	}
+	return RBACOnly
+}
+
+// grants applies the rules that need no API server.
+func (p Policy) grants(c *Caller, perm Permission, namespace string) bool {
+	role := p.Role(c)
+	if role != Tenant || namespace == "" {
+		return role == Admin
+	}
+	account, _ := c.ServiceAccount()
+	own := account.Namespace == namespace
+	switch perm {
+	case ListRuns, GetRuns, GetViews, GetArtifacts, CreateArtifacts:
+		return own
+	case GetBundles:
+		return own || slices.Contains(p.SharedRepositories, namespace) || slices.Contains(p.SharedRepositories, Any)
+	}
+	return false
+}
+
+// Allows reports whether the caller has any of perms in a namespace, or
+// cluster-wide if that is empty.
+func (p Policy) Allows(ctx context.Context, c *Caller, namespace string, perms ...Permission) (bool, error) {
+	if slices.Contains(perms, GetViews) {
+		perms = append(slices.Clip(perms), GetArtifacts) // who may read the raw files may read them masked
+	}
+	if slices.ContainsFunc(perms, func(perm Permission) bool { return p.grants(c, perm, namespace) }) {
+		return true, nil
+	}
+	if p.RBAC == nil {
+		return false, nil
+	}
+	for _, perm := range perms {
+		if ok, err := p.RBAC.Allows(ctx, c, perm, namespace); ok || err != nil {
+			return ok, err
+		}
+	}
+	return false, nil
+}
+
+// Require is Allows with a refusal that names the first of perms.
+func (p Policy) Require(ctx context.Context, c *Caller, namespace string, perms ...Permission) error {
+	if ok, err := p.Allows(ctx, c, namespace, perms...); ok || err != nil {
+		return err
+	}
+	resource, verb := perms[0].Rule()
+	where, role := "in namespace "+namespace, "Role"
+	if namespace == "" {
+		where, role = "cluster-wide", "ClusterRole"
+	}
+	return fmt.Errorf("%w: %s may not %s %s %s; bind it to a %s that allows verb %q on resource %q in API group %s",
+		ErrForbidden, c.Name, verb, resource, where, role, verb, resource, APIGroup)
+}

@@ -1,0 +1,144 @@
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// acceptFor and the API server's own ten seconds stay well under a minute.
+	acceptFor = 30 * time.Second
+	rejectFor = 2 * time.Second
+
+	// maxNewTokens is how many tokens never seen before are reviewed at once.
+	maxNewTokens = 512
+	// One address may have this many tokens rejected, at once and then each second.
+	rejectionBurst = 100
+	rejectionRate  = 10
+)
+
+type digest [sha256.Size]byte
+
+// An acceptance stays cached after it lapses, to mark its token as known.
+type acceptance struct {
+	caller *Caller
+	until  time.Time
+}
+
+type rejection struct {
+	err   error
+	until time.Time
+}
+
+// Authenticate implements Authenticator. A token that was accepted before is
+// exempt from the limits on new ones, so a flood cannot lock its holder out.
+func (c *Cluster) Authenticate(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
+	key := digest(sha256.Sum256([]byte(token)))
+	last, known := c.accepted.GetIfPresent(key)
+	fresh := known && c.now().Before(last.until)
+	c.observer.TokenCache(fresh)
+	if fresh {
+		return last.caller, nil
+	}
+	if r, ok := c.rejected.GetIfPresent(key); ok && c.now().Before(r.until) {
+		return nil, r.err
+	}
+
+	return merged(ctx, c, key, func(ctx context.Context) (*Caller, error) {
+		rejections, _ := c.sources.ComputeIfAbsent(from, func() (*rate.Limiter, bool) {
+			return rate.NewLimiter(rejectionRate, rejectionBurst), false
+		})
+		if !known {
+			if rejections.TokensAt(c.now()) < 1 {
+				return nil, ErrOverloaded
+			}
+			select {
+			case c.newTokens <- struct{}{}:
+				defer func() { <-c.newTokens }()
+			default:
+				return nil, ErrOverloaded
+			}
+		}
+
+		asked := c.now()
+		status, err := c.createTokenReview(ctx, token)
+		if err != nil {
+			return nil, err
+		}
+		caller, err := c.callerOf(status)
+		if err != nil {
+			rejections.AllowN(c.now(), 1)
+			c.accepted.Invalidate(key)
+			c.rejected.Set(key, rejection{err, asked.Add(rejectFor)})
+			return nil, err
+		}
+		until := asked.Add(acceptFor)
+		if expiry, ok := expiryOf(token); ok && expiry.Before(until) {
+			until = expiry
+		}
+		c.accepted.Set(key, acceptance{caller, until})
+		return caller, nil
+	})
+}
+
+func (c *Cluster) createTokenReview(ctx context.Context, token string) (authenticationv1.TokenReviewStatus, error) {
+	status, err := ask(ctx, "tokenreviews", func(ctx context.Context) (authenticationv1.TokenReviewStatus, error) {
+		spec := authenticationv1.TokenReviewSpec{Token: token, Audiences: c.audiences}
+		review, err := c.tokenReviews.Create(ctx, &authenticationv1.TokenReview{Spec: spec}, metav1.CreateOptions{})
+		if err != nil {
+			return authenticationv1.TokenReviewStatus{}, err
+		}
+		// An authenticator's message could quote the token.
+		review.Status.Error = strings.ReplaceAll(review.Status.Error, token, "[token]")
+		return review.Status, nil
+	})
+	c.observer.Review("token", outcome(status.Authenticated && c.isForUs(status), err))
+	return status, err
+}
+
+// isForUs is needed because an authenticator that knows nothing of audiences accepts any.
+func (c *Cluster) isForUs(status authenticationv1.TokenReviewStatus) bool {
+	return slices.ContainsFunc(status.Audiences, func(a string) bool { return slices.Contains(c.audiences, a) })
+}
+
+func (c *Cluster) callerOf(status authenticationv1.TokenReviewStatus) (*Caller, error) {
+	if !status.Authenticated || !c.isForUs(status) {
+		cause := "the token is not valid for audience " + strings.Join(c.audiences, " or ")
+		if status.Error != "" {
+			cause += fmt.Sprintf(" (%.300s)", status.Error)
+		}
+		return nil, fmt.Errorf("%w: %s; get one with `kubectl create token NAME --audience %s`", ErrUnauthenticated, cause, c.audiences[0])
+	}
+	caller := &Caller{Name: status.User.Username, UID: status.User.UID, Groups: status.User.Groups, Extra: map[string][]string{}}
+	for name, values := range status.User.Extra {
+		caller.Extra[name] = values
+	}
+	return caller, nil
+}
+
+// expiryOf reads a JWT's expiry. It is unverified, and only ever shortens how long a review is trusted.
+func expiryOf(token string) (time.Time, bool) {
+	parts := strings.Split(token, ".")
+	if len(parts) != 3 {
+		return time.Time{}, false
+	}
+	var claims struct {
+		Expiry *float64 `json:"exp"`
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Expiry == nil {
+		return time.Time{}, false
+	}
+	return time.Unix(int64(*claims.Expiry), 0), true
+}

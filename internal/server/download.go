@@ -1,0 +1,145 @@
+package server
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/planstore/planstore/internal/envelope"
+	"github.com/planstore/planstore/internal/store"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+const (
+	textType   = "text/plain; charset=utf-8"
+	jsonType   = "application/json"
+	binaryType = "application/octet-stream"
+)
+
+// stream answers with what write produces. The status goes out with the first
+// full buffer, so an early error is still answered as one.
+func (s *Server) stream(r *request, status int, contentType string, write func(*bufio.Writer) error) error {
+	res := r.Response()
+	res.Header().Set("Content-Type", contentType)
+	res.Status = status
+	w := s.buffers.Get().(*bufio.Writer)
+	w.Reset(res)
+	defer func() {
+		w.Reset(nil)
+		s.buffers.Put(w)
+	}()
+	if err := write(w); err != nil {
+		return err
+	}
+	err := w.Flush()
+	if !res.Committed {
+		res.WriteHeader(status)
+	}
+	return err
+}
+
+// sendWhole answers with all of o, which it checks first if it is small.
+func (s *Server) sendWhole(r *request, o *envelope.Object, contentType string) error {
+	if err := s.store.Preload(o); err != nil {
+		return err
+	}
+	return s.send(r, http.StatusOK, contentType, o, o.Size)
+}
+
+func (s *Server) send(r *request, status int, contentType string, body io.Reader, size int64) error {
+	r.Response().Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	return s.stream(r, status, contentType, func(w *bufio.Writer) error {
+		_, err := w.ReadFrom(body)
+		return err
+	})
+}
+
+// serveObject answers a GET or HEAD of stored bytes on /v1.
+func (s *Server) serveObject(r *request, at store.Address, contentType string) error {
+	req, h := r.Request(), r.Response().Header()
+	if req.Method == http.MethodHead {
+		header, err := s.store.Describe(r.ctx, at)
+		if err != nil {
+			return err
+		}
+		if describe(r, header) {
+			return r.NoContent(http.StatusNotModified)
+		}
+		h.Set("Content-Type", contentType)
+		h.Set("Content-Length", strconv.FormatInt(header.Size, 10))
+		return r.NoContent(http.StatusOK)
+	}
+
+	o, err := s.store.Open(r.ctx, at)
+	if err != nil {
+		return err
+	}
+	defer o.Close()
+	if describe(r, o.Header) {
+		return r.NoContent(http.StatusNotModified)
+	}
+	start, length, partial := parseRange(req.Header.Get("Range"), o.Size)
+	if validator := req.Header.Get("If-Range"); !partial || validator != "" && validator != h.Get("ETag") {
+		return s.sendWhole(r, o, contentType)
+	}
+	if length <= 0 {
+		h.Set("Content-Range", fmt.Sprintf("bytes */%d", o.Size))
+		return &failure{http.StatusRequestedRangeNotSatisfiable, client.CodeBadRange, fmt.Sprintf("the range lies outside the %d bytes stored; ask for one within them", o.Size)}
+	}
+	if err := o.Skip(r.ctx, start); err != nil {
+		return err
+	}
+	h.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", start, start+length-1, o.Size))
+	return s.send(r, http.StatusPartialContent, contentType, io.LimitReader(o, length), length)
+}
+
+// describe sets the headers of an object, and reports whether the caller already has it.
+func describe(r *request, header envelope.Header) (notModified bool) {
+	h := r.Response().Header()
+	// Going by the digest keeps the tag the same on every store, and through a rewrite.
+	identity := header.SHA256
+	if identity == nil {
+		identity = []byte(header.Stored.Version)
+	} else {
+		h.Set("Repr-Digest", "sha-256=:"+base64.StdEncoding.EncodeToString(header.SHA256)+":")
+	}
+	sum := sha256.Sum256(identity)
+	etag := fmt.Sprintf(`"%x"`, sum[:16])
+	h.Set("ETag", etag)
+	h.Set("Last-Modified", header.Written.UTC().Format(http.TimeFormat))
+	h.Set("Accept-Ranges", "bytes")
+
+	for tag := range strings.SplitSeq(strings.Join(r.Request().Header.Values("If-None-Match"), ","), ",") {
+		if tag = strings.TrimPrefix(strings.TrimSpace(tag), "W/"); tag == etag || tag == "*" {
+			return true
+		}
+	}
+	return false
+}
+
+// parseRange reads one byte range; a length of zero or less cannot be satisfied.
+// Anything else, several ranges included, is answered with the whole object, as
+// RFC 9110 allows. http.ServeContent is not used since it hides read errors.
+func parseRange(field string, size int64) (start, length int64, ok bool) {
+	spec, isBytes := strings.CutPrefix(field, "bytes=")
+	from, to, hasDash := strings.Cut(strings.TrimSpace(spec), "-")
+	first, firstErr := strconv.ParseUint(from, 10, 62)
+	last, lastErr := strconv.ParseUint(to, 10, 63)
+	switch {
+	case !isBytes || !hasDash:
+		return 0, 0, false
+	case from == "" && lastErr == nil:
+		length = min(int64(last), size)
+		return size - length, length, true
+	case firstErr == nil && to == "":
+		return int64(first), size - int64(first), true
+	case firstErr == nil && lastErr == nil && last >= first:
+		return int64(first), min(int64(last), size-1) + 1 - int64(first), true
+	}
+	return 0, 0, false
+}

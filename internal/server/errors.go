@@ -1,0 +1,131 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/auth"
+	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/internal/envelope"
+	"github.com/planstore/planstore/internal/plan"
+	"github.com/planstore/planstore/internal/spool"
+	"github.com/planstore/planstore/internal/store"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// statusCallerLeft appears only in logs and metrics, as it does in nginx's.
+const statusCallerLeft = 499
+
+// A failure is an error as a caller is told it.
+type failure struct {
+	status       int
+	code, detail string
+}
+
+func (f *failure) Error() string { return f.detail }
+
+func badRequest(detail string) error {
+	return &failure{http.StatusBadRequest, client.CodeInvalid, detail}
+}
+
+// causes maps every error from below to its answer. advice is for errors that
+// do not carry their own next step.
+var causes = []struct {
+	err    error
+	status int
+	code   string
+	advice string
+}{
+	{blob.ErrKeyTooLong, http.StatusBadRequest, client.CodeInvalid, ""},
+	{store.ErrDigestMismatch, http.StatusBadRequest, client.CodeDigestMismatch, ""},
+	{auth.ErrUnauthenticated, http.StatusUnauthorized, client.CodeUnauthenticated, ""},
+	{auth.ErrForbidden, http.StatusForbidden, client.CodeForbidden, ""},
+	{store.ErrNotFound, http.StatusNotFound, client.CodeNotFound, ""},
+	{plan.ErrNotAPlan, http.StatusUnprocessableEntity, client.CodeNotAPlan, ""},
+	{envelope.ErrDamaged, http.StatusInternalServerError, client.CodeDamaged, ""},
+	{envelope.ErrUndecryptable, http.StatusInternalServerError, client.CodeUndecryptable, ""},
+	{envelope.ErrUnencrypted, http.StatusInternalServerError, client.CodeUnencrypted, ""},
+	{auth.ErrUnavailable, http.StatusServiceUnavailable, client.CodeAuthUnavailable, ""},
+	{auth.ErrOverloaded, http.StatusServiceUnavailable, client.CodeOverloaded, ""},
+	{spool.ErrFull, http.StatusServiceUnavailable, client.CodeOverloaded, ""},
+	{store.ErrBusy, http.StatusServiceUnavailable, client.CodeOverloaded, ""},
+	{envelope.ErrReplaced, http.StatusServiceUnavailable, client.CodeStoreUnavailable, ""},
+	{blob.ErrNoBucket, http.StatusServiceUnavailable, client.CodeStoreUnavailable, "restore it, or correct the server's --storage"},
+	{blob.ErrDenied, http.StatusServiceUnavailable, client.CodeStoreUnavailable, "check the server's credentials with `planstore doctor`"},
+	{blob.ErrFull, http.StatusServiceUnavailable, client.CodeStoreUnavailable, "make room, for example with `planstore gc`, and try again"},
+	{blob.ErrRejected, http.StatusServiceUnavailable, client.CodeStoreUnavailable, "check the store with `planstore doctor`"},
+	{blob.ErrUnavailable, http.StatusServiceUnavailable, client.CodeStoreUnavailable, "try again, and check the store if it lasts"},
+}
+
+func classify(r *request, err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	if _, ok := errors.AsType[*artifact.InvalidError](err); ok {
+		return &failure{http.StatusBadRequest, client.CodeInvalid, err.Error()}
+	}
+	for _, cause := range causes {
+		if errors.Is(err, cause.err) {
+			return &failure{cause.status, cause.code, strings.TrimSuffix(err.Error()+"; "+cause.advice, "; ")}
+		}
+	}
+	switch {
+	case errors.Is(err, echo.ErrNotFound):
+		return &failure{http.StatusNotFound, client.CodeNoRoute, "there is no such route; /openapi.yaml lists them"}
+	case errors.Is(err, echo.ErrMethodNotAllowed):
+		return &failure{http.StatusMethodNotAllowed, client.CodeMethodNotAllowed, "this route takes only " + r.Response().Header().Get("Allow")}
+	case r.ctx.Err() != nil:
+		return &failure{statusCallerLeft, client.CodeIncompleteBody, "the caller closed the connection"}
+	}
+	return &failure{http.StatusInternalServerError, client.CodeInternal, fmt.Sprintf("internal error; the server's log has the cause under request id %s", r.id)}
+}
+
+// write answers with one line of text on Burrito's routes, and a problem document elsewhere.
+func (f *failure) write(r *request) {
+	h := r.Response().Header()
+	for _, name := range []string{"Content-Length", "Content-Location", "Content-Type", "ETag", "Last-Modified", "Repr-Digest", "Accept-Ranges"} {
+		h.Del(name)
+	}
+	if f.status != http.StatusRequestedRangeNotSatisfiable {
+		h.Del("Content-Range")
+	}
+	h.Set("Planstore-Code", f.code) // the answer to a HEAD has no body
+	switch f.status {
+	case http.StatusUnauthorized:
+		h.Set("WWW-Authenticate", `Bearer realm="planstore"`)
+	case http.StatusServiceUnavailable:
+		h.Set("Retry-After", "1")
+	}
+	if !r.body.ended {
+		h.Set("Connection", "close") // or net/http would wait for the rest of the body first
+	}
+
+	// A failed write means that the caller has gone, which the log line will show.
+	detail := oneLine(f.detail)
+	if strings.HasPrefix(r.Request().URL.Path, "/api/") {
+		_ = r.Blob(f.status, textType, []byte(detail+"\n"))
+		return
+	}
+	h.Set("Content-Type", "application/problem+json")
+	r.Response().WriteHeader(f.status)
+	_ = json.NewEncoder(r.Response()).Encode(client.Problem{
+		Type: "about:blank", Title: http.StatusText(f.status), Status: f.status, Detail: detail, Code: f.code, RequestID: r.id,
+	})
+}
+
+// oneLine keeps a store's or an API server's words from breaking the line or steering a terminal.
+func oneLine(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, s)
+}

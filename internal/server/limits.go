@@ -1,0 +1,143 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/planstore/planstore/internal/units"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// stride is how much a caller must send or take within the client timeout. Any
+// progress at all would let a byte a minute hold a connection for ever.
+const stride = 32 << 10
+
+// admission bounds the requests in flight. Neither one caller nor uploads as a
+// whole get more than three quarters, so that others can still read.
+type admission struct {
+	limit, share int
+
+	mu             sync.Mutex
+	total, uploads int
+	byCaller       map[string]int
+}
+
+type slot struct {
+	caller string
+	upload bool
+}
+
+func newAdmission(limit int) *admission {
+	return &admission{limit: limit, share: limit - limit/4, byCaller: map[string]int{}}
+}
+
+func (a *admission) enter(s slot) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.total >= a.limit || a.byCaller[s.caller] >= a.share || s.upload && a.uploads >= a.share {
+		return &failure{http.StatusServiceUnavailable, client.CodeOverloaded, "too many requests are in flight; try again, or raise --max-requests"}
+	}
+	a.add(s, 1)
+	return nil
+}
+
+func (a *admission) leave(s slot) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.add(s, -1)
+}
+
+func (a *admission) add(s slot, n int) {
+	a.total += n
+	if s.upload {
+		a.uploads += n
+	}
+	if a.byCaller[s.caller] += n; a.byCaller[s.caller] == 0 {
+		delete(a.byCaller, s.caller)
+	}
+}
+
+// pace puts deadlines on both directions of a request. Setting one fails only
+// on a connection that is closed, which the next read or write reports.
+func (s *Server) pace(r *request) *pacedWriter {
+	req, res := r.Request(), r.Response()
+	conn := http.NewResponseController(res.Writer)
+	r.body = &pacedBody{body: req.Body, conn: conn, timeout: s.cfg.ClientTimeout, limit: s.cfg.MaxArtifactSize, ended: req.ContentLength == 0}
+	if !r.body.ended {
+		r.body.extend() // net/http drains a body that no handler reads
+	}
+	writer := &pacedWriter{res.Writer, conn, s.cfg.ClientTimeout}
+	res.Writer = writer
+	return writer
+}
+
+// A pacedBody is a request body whose errors are ready to be answered.
+type pacedBody struct {
+	body    io.Reader
+	conn    *http.ResponseController
+	timeout time.Duration
+	limit   int64
+
+	read, nextStride int64
+	ended            bool
+}
+
+func (b *pacedBody) extend() { _ = b.conn.SetReadDeadline(time.Now().Add(b.timeout)) }
+
+func (b *pacedBody) Read(p []byte) (int, error) {
+	if b.ended {
+		return 0, io.EOF
+	}
+	if b.read >= b.nextStride {
+		b.nextStride = b.read + stride
+		b.extend()
+	}
+	n, err := b.body.Read(p)
+	b.read += int64(n)
+	switch {
+	case b.read > b.limit:
+		return 0, tooLarge(b.limit)
+	case err == io.EOF:
+		// From here net/http reads only to notice a hang-up, and would take a deadline for one.
+		b.ended = true
+		_ = b.conn.SetReadDeadline(time.Time{})
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return n, &failure{http.StatusBadRequest, client.CodeIncompleteBody, fmt.Sprintf(
+			"the body stalled after %d bytes, and nothing was stored; send at least %s every %s", b.read, units.FormatSize(stride), b.timeout)}
+	case err != nil:
+		return n, &failure{http.StatusBadRequest, client.CodeIncompleteBody, fmt.Sprintf(
+			"the body broke off after %d bytes (%v), and nothing was stored; send it again", b.read, err)}
+	}
+	return n, err
+}
+
+func tooLarge(limit int64) error {
+	return &failure{http.StatusRequestEntityTooLarge, client.CodeTooLarge, fmt.Sprintf(
+		"the body is over the limit of %d bytes (%s); send less, or raise --max-artifact-size", limit, units.FormatSize(limit))}
+}
+
+type pacedWriter struct {
+	http.ResponseWriter
+	conn    *http.ResponseController
+	timeout time.Duration
+}
+
+func (w *pacedWriter) extend() { _ = w.conn.SetWriteDeadline(time.Now().Add(w.timeout)) }
+
+func (w *pacedWriter) Write(p []byte) (written int, err error) {
+	for err == nil && written < len(p) {
+		w.extend()
+		var n int
+		n, err = w.ResponseWriter.Write(p[written:min(len(p), written+stride)])
+		written += n
+	}
+	return written, err
+}
+
+// Unwrap lets http.ResponseController reach the connection.
+func (w *pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

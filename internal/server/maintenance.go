@@ -1,0 +1,190 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/auth"
+	"github.com/planstore/planstore/internal/store"
+	"github.com/planstore/planstore/internal/units"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+const (
+	defaultMinAge = "1d"
+	maxPattern    = 253
+	// progressEvery also keeps proxies from closing a quiet stream.
+	progressEvery = time.Second
+)
+
+func (s *Server) gc(r *request) error {
+	o := options{r: r}
+	policy := store.Retention{
+		OlderThan:       o.duration("olderThan", "30d"),
+		KeepPlans:       o.count("keepPlans", "10"),
+		KeepApplies:     o.count("keepApplies", "all"),
+		KeepFailed:      o.count("keepFailed", "10"),
+		IncludeImported: o.flag("includeImported"),
+		IdleLayers:      o.duration("idleLayers", "0s"),
+		LayerPattern:    o.text("layerPattern", ""),
+	}
+	if age := o.duration("oldBundles", "0s"); r.query.Has("oldBundles") {
+		policy.OldBundles = &age
+	}
+	if _, err := path.Match(policy.LayerPattern, ""); err != nil || len(policy.LayerPattern) > maxPattern {
+		o.fail("layerPattern", fmt.Sprintf("must be a glob such as *-pr-* of at most %d bytes", maxPattern))
+	}
+	if r.query.Has("idleLayers") != r.query.Has("layerPattern") {
+		o.err = badRequest("idleLayers and layerPattern go together; give both, with * as the pattern for every layer")
+	}
+	return s.runJob(r, "gc", &o, o.flag("dryRun"), func(ctx context.Context, job *store.Job) error { return s.store.GC(ctx, job, policy) })
+}
+
+func (s *Server) reindex(r *request) error {
+	return s.runJob(r, "reindex", &options{r: r}, false, s.store.Reindex)
+}
+
+func (s *Server) rewrite(r *request) error {
+	o := options{r: r}
+	minAge := o.duration("minAge", defaultMinAge)
+	return s.runJob(r, "rewrite", &o, o.flag("dryRun"), func(ctx context.Context, job *store.Job) error { return s.store.Rewrite(ctx, job, minAge) })
+}
+
+// runJob checks the request, then streams a job's events until it ends or the caller leaves.
+func (s *Server) runJob(r *request, action string, o *options, dryRun bool, run func(context.Context, *store.Job) error) error {
+	r.action = action
+	job := &store.Job{DryRun: dryRun}
+	if r.query.Has("namespace") {
+		ns, err := s.namespace(r, auth.Maintain)
+		if err != nil {
+			return err
+		}
+		job.Namespace = &ns
+	} else if err := s.cfg.Policy.Require(r.ctx, r.caller, "", auth.Maintain); err != nil {
+		return err
+	}
+	if err := cmp.Or(o.err, r.onlyParams(append(o.known, "namespace")...)); err != nil {
+		return err
+	}
+	if n, _ := r.body.Read(make([]byte, 1)); n > 0 {
+		return badRequest("this route takes no body; give its options in the query")
+	}
+
+	ctx, cancel := s.jobContext(r)
+	defer cancel()
+	res := r.Response()
+	res.Header().Set("Content-Type", "application/x-ndjson")
+	var mu sync.Mutex
+	encoder, conn := json.NewEncoder(res), http.NewResponseController(res.Writer)
+	send := func(e client.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		if encoder.Encode(e) != nil || conn.Flush() != nil {
+			cancel()
+		}
+	}
+	job.Report = func(e client.Event) {
+		if e.Type == client.EventDelete && !dryRun {
+			s.logAlways(r, slog.LevelInfo, "audit", slog.String("action", "delete"), slog.String("caller", r.caller.Name),
+				slog.String("target", e.Path), slog.String("reason", e.Reason), slog.String("request_id", r.id))
+		}
+		send(e)
+	}
+
+	done := make(chan error, 1)
+	go func() { done <- s.recovering(r, func() error { return run(ctx, job) }) }()
+	ticker := time.NewTicker(progressEvery)
+	defer ticker.Stop()
+	for {
+		send(client.Event{Type: client.EventProgress, Totals: new(job.Totals())})
+		select {
+		case <-ticker.C:
+		case err := <-done:
+			last := client.Event{Type: client.EventResult, Totals: new(job.Totals())}
+			if err != nil {
+				last.Type, last.Reason = client.EventError, s.whyStopped(err)
+				s.cfg.Log.Error(action+" stopped early", "request_id", r.id, "error", last.Reason)
+			}
+			send(last)
+			return nil
+		}
+	}
+}
+
+// jobContext ends when the caller leaves or the server drains: a job can simply be run again.
+func (s *Server) jobContext(r *request) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	stop := context.AfterFunc(s.serving, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+func (s *Server) whyStopped(err error) string {
+	if s.serving.Err() != nil {
+		return "the server is shutting down; run the job again"
+	}
+	return oneLine(err.Error()) + "; run the job again once that is mended"
+}
+
+// options reads a job's query. It keeps the first error, and the names that it was asked for.
+type options struct {
+	r     *request
+	known []string
+	err   error
+}
+
+func (o *options) fail(name, rule string) {
+	o.err = cmp.Or[error](o.err, &artifact.InvalidError{Param: name, Value: o.r.query.Get(name), Rule: rule})
+}
+
+// text never takes an empty value for the default: it is usually an unset shell variable.
+func (o *options) text(name, fallback string) string {
+	o.known = append(o.known, name)
+	if !o.r.query.Has(name) {
+		return fallback
+	}
+	value := o.r.query.Get(name)
+	if value == "" {
+		o.fail(name, "must have a value, or be left out")
+	}
+	return value
+}
+
+func (o *options) flag(name string) bool {
+	value, err := strconv.ParseBool(o.text(name, "false"))
+	if err != nil {
+		o.fail(name, "must be true or false")
+	}
+	return value
+}
+
+func (o *options) duration(name, fallback string) time.Duration {
+	d, err := units.ParseDuration(o.text(name, fallback))
+	if err != nil {
+		o.fail(name, "must be a duration from 0s to 36500d, such as 30d or 12h")
+	}
+	return d
+}
+
+func (o *options) count(name, fallback string) int {
+	text := o.text(name, fallback)
+	if text == "all" {
+		return store.KeepAll
+	}
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		o.fail(name, `must be a number from 0 to 2147483647, or "all"`)
+	}
+	return int(n)
+}

@@ -1,0 +1,131 @@
+package server
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"fmt"
+	"hash"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/auth"
+	"github.com/planstore/planstore/internal/store"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+// storeArtifact takes an upload on either route set.
+func (s *Server) storeArtifact(r *request, name artifact.Name) (client.Receipt, error) {
+	r.action = "write"
+	run, err := s.run(r, auth.CreateArtifacts)
+	if err != nil {
+		return client.Receipt{}, err
+	}
+	attempt, err := artifact.ParseAttempt(r.arg("attempt"))
+	if err != nil {
+		return client.Receipt{}, err
+	}
+	id := artifact.ID{Run: run, Attempt: attempt, Name: name}
+	r.target = id
+	up, err := s.upload(r)
+	if err != nil {
+		return client.Receipt{}, err
+	}
+	return s.store.Put(r.ctx, id, up)
+}
+
+func (s *Server) storeBundle(r *request, repositoryParam string) (client.Receipt, error) {
+	r.action = "write"
+	b, err := s.bundle(r, repositoryParam, auth.CreateBundles)
+	if err != nil {
+		return client.Receipt{}, err
+	}
+	up, err := s.upload(r)
+	if err != nil {
+		return client.Receipt{}, err
+	}
+	return s.store.PutBundle(r.ctx, b, up)
+}
+
+// upload checks a PUT's headers, before any of its body is read.
+func (s *Server) upload(r *request) (store.Upload, error) {
+	req := r.Request()
+	up := store.Upload{Body: r.body, Size: req.ContentLength}
+	if err := refusePreconditions(req); err != nil {
+		return up, err
+	}
+	if req.ContentLength > s.cfg.MaxArtifactSize {
+		return up, tooLarge(s.cfg.MaxArtifactSize)
+	}
+	if _, late := req.Trailer["Content-Digest"]; late {
+		return up, badRequest("Content-Digest is announced as a trailer; send it as a header")
+	}
+	// The body is stored as it is, so the two fields mean the same here.
+	fields := append(req.Header.Values("Content-Digest"), req.Header.Values("Repr-Digest")...)
+	if len(fields) == 0 {
+		return up, nil
+	}
+	field := strings.Join(fields, ",")
+	sha256s, sha512s, ok := parseDigests(field)
+	if !ok {
+		return up, &artifact.InvalidError{Param: "Content-Digest", Value: field, Rule: "must be sha-256=:BASE64: or sha-512=:BASE64: (RFC 9530)"}
+	}
+	up.SHA256 = sha256s
+	if sha512s != nil {
+		up.Body = &checkedBody{r.body, sha512.New(), sha512s}
+	}
+	return up, nil
+}
+
+// refusePreconditions keeps a caller from believing that a write was conditional or partial.
+func refusePreconditions(req *http.Request) error {
+	for _, name := range []string{"If-Match", "If-None-Match", "If-Unmodified-Since", "If-Modified-Since", "If-Range", "Content-Range"} {
+		if _, present := req.Header[name]; present {
+			return &failure{http.StatusBadRequest, client.CodePrecondition, fmt.Sprintf(
+				"%s is not supported on %s, since not every store can honour it; send the request without it", name, req.Method)}
+		}
+	}
+	return nil
+}
+
+// parseDigests reads the algorithms that it knows from a digest field. It
+// reports false unless there is one, and they are well formed and agree.
+func parseDigests(field string) (sum256, sum512 []byte, ok bool) {
+	for member := range strings.SplitSeq(field, ",") {
+		algorithm, value, _ := strings.Cut(strings.TrimSpace(member), "=")
+		value, _, _ = strings.Cut(value, ";")
+		into, size := &sum256, sha256.Size
+		if algorithm = strings.ToLower(algorithm); algorithm == "sha-512" {
+			into, size = &sum512, sha512.Size
+		} else if algorithm != "sha-256" {
+			continue
+		}
+		encoded, opened := strings.CutPrefix(value, ":")
+		encoded, closed := strings.CutSuffix(encoded, ":")
+		sum, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+		if !opened || !closed || err != nil || len(sum) != size || *into != nil && !bytes.Equal(*into, sum) {
+			return nil, nil, false
+		}
+		*into = sum
+	}
+	return sum256, sum512, sum256 != nil || sum512 != nil
+}
+
+// A checkedBody fails at its end unless it has the wanted digest.
+type checkedBody struct {
+	body io.Reader
+	hash hash.Hash
+	want []byte
+}
+
+func (b *checkedBody) Read(p []byte) (int, error) {
+	n, err := b.body.Read(p)
+	b.hash.Write(p[:n])
+	if err == io.EOF && !bytes.Equal(b.hash.Sum(nil), b.want) {
+		return n, fmt.Errorf("%w: its SHA-512 differs; nothing was stored, so send it again", store.ErrDigestMismatch)
+	}
+	return n, err
+}
