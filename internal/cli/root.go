@@ -79,7 +79,7 @@ not found, and 1 otherwise.`,
 	}
 	group("Read", lsCommand(), getCommand(), showCommand(), diffCommand(), statusCommand())
 	group("Write", putCommand(), pushCommand(), rmCommand())
-	group("Operate", gcCommand(), reindexCommand(), rewriteCommand())
+	group("Operate", serveCommand(version), doctorCommand(), keygenCommand(), gcCommand(), reindexCommand(), rewriteCommand())
 	root.AddCommand(whoamiCommand(), versionCommand(version))
 
 	root.InitDefaultCompletionCmd()

@@ -9,7 +9,6 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/blob"
-	"github.com/planstore/planstore/pkg/client"
 )
 
 // A Probe is a scratch object for finding out what a bucket permits and how it behaves.
@@ -63,16 +62,23 @@ func (p Probe) List(ctx context.Context) error {
 // Delete removes the probe.
 func (p Probe) Delete(ctx context.Context) error { return p.bucket.Delete(ctx, p.key) }
 
-// Slashes reports whether the store tells "/k" from "k", and whether it holds
-// artifacts or bundles under such keys. The probe must be stored.
-func (p Probe) Slashes(ctx context.Context) (kept, present bool, err error) {
-	if kept, err = blob.KeepsSlashes(ctx, p.bucket, p.folder, p.key); kept {
-		present, err = blob.HasSlashedKeys(ctx, p.bucket, burritoTrees()...)
+// Slashes says what a bucket does with a key's leading slash.
+type Slashes struct {
+	// Kept is set when the store tells "/k" from "k".
+	Kept bool
+	// Present is set when it also holds artifacts or bundles under such keys.
+	Present bool
+}
+
+// Slashes looks for keys with a leading slash. The probe must be stored.
+func (p Probe) Slashes(ctx context.Context) (s Slashes, err error) {
+	if s.Kept, err = blob.KeepsSlashes(ctx, p.bucket, p.folder, p.key); s.Kept {
+		s.Present, err = blob.HasSlashedKeys(ctx, p.bucket, burritoTrees()...)
 	}
 	if err != nil {
 		err = fmt.Errorf("looking for keys with a leading slash: %w", err)
 	}
-	return kept, present, err
+	return s, err
 }
 
 // WithSlashedKeys adds to b the artifacts and bundles that have a leading slash.
@@ -82,43 +88,47 @@ func burritoTrees() []blob.Prefix {
 	return []blob.Prefix{artifact.Layers.Prefix(), artifact.Repositories.Prefix()}
 }
 
-// Sample returns up to n artifacts and bundles, spread over the layers.
+// Sample returns up to n artifacts and bundles: a few from each layer and repository, in name order.
 func (s *Store) Sample(ctx context.Context, n int) ([]Address, error) {
-	const perFolder = 5
+	const perFolder = 8
 	var sample []Address
-	enough := errors.New("enough")
-	take := func(folder blob.Prefix, parse func(string) (Address, bool)) error {
-		taken := 0
+	take := func(folder blob.Prefix, parse func(string) (Address, bool), upTo int) error {
+		upTo = min(upTo, len(sample)+perFolder)
 		for e, err := range blob.Walk(ctx, s.bucket, blob.Query{Prefix: folder, Limit: perFolder}) {
-			if err != nil {
+			if err != nil || len(sample) == upTo {
 				return err
 			}
 			if at, ok := parse(e.Name); ok {
-				if sample = append(sample, at); len(sample) == n {
-					return enough
-				}
+				sample = append(sample, at)
 			}
-			if taken++; taken == perFolder {
+		}
+		return nil
+	}
+	for _, tree := range []artifact.Tree{artifact.Repositories, artifact.Layers} {
+		upTo := n
+		if tree == artifact.Repositories {
+			upTo = n / 4
+		}
+		namespaces, err := s.folders(ctx, tree.Prefix())
+		if err != nil {
+			return nil, err
+		}
+		for _, ns := range parseAll(namespaces, artifact.ParseNamespace) {
+			if len(sample) == upTo {
 				break
 			}
-		}
-		return nil
-	}
-	var failure error
-	job := &Job{Report: func(e client.Event) { failure = errors.New(e.Reason) }}
-	err := s.eachChild(ctx, job, []artifact.Tree{artifact.Layers, artifact.Repositories}, func(ns artifact.Namespace, name string) error {
-		layer, layerErr := ns.Layer(name)
-		repo, repoErr := ns.Repository("repository", name)
-		if layerErr == nil && repoErr == nil {
-			if err := take(layer.In(artifact.Layers), func(name string) (Address, bool) { return layer.ParseID(name) }); err != nil {
-				return err
+			names, err := s.folders(ctx, ns.In(tree))
+			for i := 0; err == nil && i < len(names) && len(sample) < upTo; i++ {
+				if layer, invalid := ns.Layer(names[i]); invalid == nil && tree == artifact.Layers {
+					err = take(layer.In(tree), func(name string) (Address, bool) { return layer.ParseID(name) }, upTo)
+				} else if repo, invalid := ns.Repository("repository", names[i]); invalid == nil {
+					err = take(repo.Prefix(), func(name string) (Address, bool) { return repo.ParseBundle(name) }, upTo)
+				}
 			}
-			return take(repo.Prefix(), func(name string) (Address, bool) { return repo.ParseBundle(name) })
+			if err != nil {
+				return nil, err
+			}
 		}
-		return nil
-	})
-	if err == nil || errors.Is(err, enough) {
-		err = failure
 	}
-	return sample, err
+	return sample, nil
 }
