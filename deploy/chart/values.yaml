@@ -1,0 +1,119 @@
+# No image is published. Build one with `make image` and push it to your registry.
+image:
+  repository: planstore
+  # Empty means the chart's appVersion, which is also the tag of `make image`.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# null means 1 on a volume and 2 with a bucket. A volume takes no more than 1.
+replicas: null
+
+storage:
+  # s3://BUCKET, gs://BUCKET or azblob://CONTAINER. Empty means the volume below.
+  url: ""
+  # A Secret whose keys become variables, and files in /etc/planstore/credentials.
+  credentialsSecret: ""
+  # A Secret with age identities under keys.txt. Setting it turns encryption on.
+  encryptionKeySecret: ""
+  # The file system needs user extended attributes. The claim outlives the release.
+  volume:
+    size: 10Gi
+    # Empty means the cluster's default class.
+    storageClass: ""
+    existingClaim: ""
+
+# Flags of `planstore serve`, but for those that the chart sets. A change restarts the pods.
+config:
+  log-format: json
+  # tenant: ["*/terraform-runner"]
+  # admin: [platform/operator]
+  # compress: true
+
+# Either secretName or issuerRef turns TLS on.
+tls:
+  # A Secret with tls.crt and tls.key. With issuerRef, the one that cert-manager writes.
+  secretName: ""
+  # A cert-manager issuer, such as {name: internal-ca, kind: ClusterIssuer}.
+  issuerRef: {}
+  # The key of that Secret whose authority gc trusts. Empty means the public ones.
+  caKey: ca.crt
+clusterDomain: cluster.local
+
+serviceAccount:
+  # For workload identity.
+  annotations: {}
+
+# GOMEMLIMIT is 80% of the memory limit.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+# The volume for uploads in transit. They may fill 90% of it.
+scratchSize: 9Gi
+
+# After SIGTERM a pod accepts requests for delaySeconds, then has timeoutSeconds to finish them.
+shutdown:
+  delaySeconds: 5
+  timeoutSeconds: 300
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  prometheusRule: false
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard: false
+  # Labels for all three, such as the one that your Prometheus selects by.
+  labels: {}
+
+# Limits incoming traffic to these NetworkPolicy peers and gc. An empty list admits nobody.
+networkPolicy:
+  enabled: false
+  clients:
+    - podSelector: {}
+  scrapers:
+    - namespaceSelector: {}
+
+# Runs `planstore gc` on a schedule.
+gc:
+  enabled: false
+  schedule: "17 3 * * *"
+  # Empty means every namespace.
+  namespace: ""
+  dryRun: false
+  olderThan: 30d
+  keepPlans: 10
+  keepApplies: all
+  keepFailed: 10
+  includeImported: false
+  # These two go together.
+  idleLayers: ""
+  layerPattern: ""
+  oldBundles: ""
+
+# For the server's pods and gc's.
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  # Set these three to null on OpenShift, which assigns its own.
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile:
+    type: RuntimeDefault
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+
+# For the server's pods only.
+affinity: {}
+topologySpreadConstraints: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,38 @@
+# Three replicas on S3 with IRSA, TLS, encryption, monitoring and nightly gc.
+image:
+  repository: registry.example.com/planstore
+replicas: 3
+storage:
+  url: s3://my-plans?region=eu-west-1
+  encryptionKeySecret: planstore-keys
+serviceAccount:
+  annotations:
+    eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/planstore
+config:
+  tenant: ["*/terraform-runner"]
+  compress: true
+tls:
+  issuerRef: {name: internal-ca, kind: ClusterIssuer}
+monitoring:
+  serviceMonitor: true
+  prometheusRule: true
+  dashboard: true
+  labels: {release: kube-prometheus-stack}
+networkPolicy:
+  enabled: true
+  clients:
+    - namespaceSelector:
+        matchLabels: {example.com/runs-terraform: "true"}
+  scrapers:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+gc:
+  enabled: true
+  idleLayers: 14d
+  layerPattern: "*-pr-*"
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: topology.kubernetes.io/zone
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {app.kubernetes.io/name: planstore, app.kubernetes.io/component: server}
