@@ -24,7 +24,9 @@ Keep a copy somewhere safe: what it encrypts cannot be read without it.`,
 				return err
 			}
 			con := newConsole(cmd)
-			con.printf("# created: %s\n# public key: %s\n%s", time.Now().UTC().Format(time.RFC3339), public, identity)
+			con.printf("# created: %s", time.Now().UTC().Format(time.RFC3339))
+			con.printf("# public key: %s", public)
+			con.printf("%s", identity)
 			return con.err
 		},
 	}

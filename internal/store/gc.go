@@ -87,7 +87,7 @@ func (c *collector) date(ctx context.Context, cutoffs ...int64) error {
 			continue
 		}
 		entry, placed := r.best(false)
-		run := &candidate{runScan: r, placed: entry.UnixNano, uploaded: entry.UnixNano, imported: entry.Imported || !placed}
+		run := &candidate{runScan: r, placed: entry.UnixNano, uploaded: entry.UnixNano, imported: entry.Imported || !placed, unlisted: !placed}
 		c.runs = append(c.runs, run)
 		straddles := func(cutoff int64) bool { return run.placed <= cutoff && cutoff < r.lastWrite }
 		if !placed || r.lastUpload > run.placed+int64(entrySlack) || slices.ContainsFunc(cutoffs, straddles) {
@@ -114,7 +114,7 @@ func (c *collector) redate(ctx context.Context, run *candidate) error {
 	}
 	original := held.scan()
 	run.lastWrite = original.lastWrite
-	if _, placed := run.best(false); !placed {
+	if run.unlisted {
 		run.placed, run.uploaded = original.lastUpload, original.lastUpload
 	} else if original.lastUpload > run.placed+int64(entrySlack) {
 		run.uploaded = original.lastUpload

@@ -40,7 +40,8 @@ type candidate struct {
 	// placed is its place in history. uploaded is later where its files show an
 	// upload that history missed.
 	placed, uploaded int64
-	imported         bool
+	// unlisted is set on a run that history lacks. It counts as imported.
+	imported, unlisted bool
 	// noChanges is set on a plan that is known to change nothing.
 	noChanges bool
 	// pinned is set on a run that changed after it was scanned.
@@ -65,9 +66,11 @@ func orderings(runs []*candidate, includeImported bool) [][]*candidate {
 	if slices.ContainsFunc(runs, func(c *candidate) bool { return c.uploaded != c.placed }) {
 		orders = append(orders, sorted(func(c *candidate) int64 { return c.uploaded }))
 	}
-	// A bucket copy makes imported runs look new. They must not push out runs whose time is known.
-	if imported := func(c *candidate) bool { return c.imported }; !includeImported && slices.ContainsFunc(runs, imported) {
-		orders = append(orders, slices.DeleteFunc(slices.Clone(history), imported))
+	// A run that history lacks must not push out what callers see as the latest.
+	// Nor must imported runs, which a bucket copy makes look new, unless gc is told to trust them.
+	doubted := func(c *candidate) bool { return c.unlisted || c.imported && !includeImported }
+	if slices.ContainsFunc(runs, doubted) {
+		orders = append(orders, slices.DeleteFunc(slices.Clone(history), doubted))
 	}
 	return append(orders, history)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -79,11 +80,7 @@ func (s *Store) summarize(ctx context.Context, id artifact.ID, version string, k
 	summary, err := plan.Summarize(ctx, source.open)
 	release()
 	kept := &keptSummary{Rules: summaryRules, PlanVersion: source.version, Summary: summary}
-	if errors.Is(err, plan.ErrNotAPlan) {
-		// The parser stops at the first oddity, before the digest can say why it is there.
-		if damage := source.verify(); damage != nil {
-			return nil, damage
-		}
+	if err = source.blame(err); errors.Is(err, plan.ErrNotAPlan) {
 		kept.Summary, kept.NotAPlan = nil, err.Error()
 	} else if err != nil {
 		return nil, err
@@ -199,12 +196,17 @@ func (p *planSource) open() (io.ReadCloser, error) {
 	return o, nil
 }
 
-func (p *planSource) verify() error {
+// blame reports damage in place of plan.ErrNotAPlan. The parser stops at the
+// first oddity, before the digest can say why it is there.
+func (p *planSource) blame(parseErr error) error {
+	if !errors.Is(parseErr, plan.ErrNotAPlan) {
+		return parseErr
+	}
 	r, err := p.open()
 	if err != nil {
 		return err
 	}
 	defer r.Close()
 	_, err = io.Copy(io.Discard, r)
-	return err
+	return cmp.Or(err, parseErr)
 }

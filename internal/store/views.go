@@ -21,7 +21,7 @@ func (s *Store) WriteChanges(ctx context.Context, w io.Writer, id artifact.ID) e
 	}
 	defer release()
 	source := &planSource{ctx: ctx, store: s, id: id}
-	return plan.WriteChanges(ctx, releasingWriter{w, release}, source.open, sourceOf(id))
+	return source.blame(plan.WriteChanges(ctx, releasingWriter{w, release}, source.open, sourceOf(id)))
 }
 
 // A releasingWriter gives up a turn to parse when output starts, so that a
@@ -61,7 +61,7 @@ func (s *Store) Diff(ctx context.Context, from *Selector, to Selector) (*client.
 	b := &planSource{ctx: ctx, store: s, id: newer.planJSON()}
 	diff, err := plan.Diff(ctx, a.open, b.open)
 	if err != nil {
-		return nil, err
+		return nil, b.blame(a.blame(err))
 	}
 	diff.From, diff.To = sourceOf(a.id), sourceOf(b.id)
 	return diff, nil

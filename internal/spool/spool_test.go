@@ -1,0 +1,93 @@
+package spool
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/iotest"
+)
+
+func TestReadsBackWhatWasWritten(t *testing.T) {
+	dir := t.TempDir()
+	s := New(dir, 8<<20)
+	for _, size := range []int{0, 1, chunkSize - 1, chunkSize, chunkSize + 1, SmallBody, SmallBody + 1, 3 << 20} {
+		data := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+		for _, announced := range []int64{-1, int64(size)} {
+			f, err := s.Create(announced)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, err := io.CopyBuffer(f, struct{ io.Reader }{bytes.NewReader(data)}, make([]byte, 7001)); err != nil {
+				t.Fatal(err)
+			}
+			if onDisk := s.Disk().Used > 0; onDisk != (size > SmallBody) {
+				t.Errorf("%d bytes: on disk is %t", size, onDisk)
+			}
+			if names, _ := os.ReadDir(dir); len(names) > 0 {
+				t.Errorf("%d bytes: the spool file has a name", size)
+			}
+			got, err := io.ReadAll(iotest.HalfReader(io.NewSectionReader(f, 0, f.Size()+10)))
+			if err != nil || !bytes.Equal(got, data) {
+				t.Errorf("%d bytes: read %d back, %v", size, len(got), err)
+			}
+			f.Close()
+			if s.Memory().Used != 0 || s.Disk().Used != 0 {
+				t.Fatalf("%d bytes: still reserved after Close: %v, %v", size, s.Memory(), s.Disk())
+			}
+		}
+	}
+}
+
+func TestRefusesPastItsLimitAndRecovers(t *testing.T) {
+	s := New(t.TempDir(), 3<<20)
+	first, err := s.Create(2 << 20)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Create(2 << 20); !errors.Is(err, ErrFull) {
+		t.Fatalf("announced body: got %v, want ErrFull", err)
+	}
+	growing, _ := s.Create(-1)
+	if _, err := growing.Write(make([]byte, 2<<20)); !errors.Is(err, ErrFull) {
+		t.Fatalf("growing body: got %v, want ErrFull", err)
+	}
+	growing.Close()
+	first.Close()
+	again, err := s.Create(3 << 20)
+	if err != nil {
+		t.Fatalf("after the others ended: %v", err)
+	}
+	again.Close()
+}
+
+func TestSmallBodiesGoToDiskWhenMemoryIsSpent(t *testing.T) {
+	s := New(t.TempDir(), 1<<30)
+	for range MemoryLimit/SmallBody + 2 {
+		f, err := s.Create(SmallBody)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer f.Close()
+	}
+	if s.Memory().Used != MemoryLimit || s.Disk().Used != 2*SmallBody {
+		t.Errorf("memory %v, disk %v", s.Memory(), s.Disk())
+	}
+	if _, ok := s.InMemory(1); ok {
+		t.Error("InMemory passed the budget")
+	}
+}
+
+func TestMissingDirectoryFailsOnlyLargeBodies(t *testing.T) {
+	s := New(filepath.Join(t.TempDir(), "absent"), 1<<30)
+	if _, err := s.Create(100); err != nil {
+		t.Errorf("small body: %v", err)
+	}
+	if _, err := s.Create(2 * SmallBody); !errors.Is(err, ErrFull) || s.Disk().Used != 0 || s.Check() == nil {
+		t.Errorf("large body: %v, with %v reserved", err, s.Disk())
+	}
+}

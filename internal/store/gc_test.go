@@ -1,0 +1,263 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/internal/envelope"
+	"github.com/planstore/planstore/internal/units"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+func keyOf(path string) blob.Key { return must(blob.Prefix{}.ParseKey(path)) }
+
+func (w *world) gc(s *Store, p Retention) client.Totals {
+	w.t.Helper()
+	job := new(Job)
+	if err := s.GC(w.t.Context(), job, p); err != nil {
+		w.t.Error(err)
+	}
+	return job.Totals()
+}
+
+// wantOnly checks that the bucket holds those runs, whole, and no trace of any other.
+func (w *world) wantOnly(runs string) {
+	w.t.Helper()
+	w.wantHistory(runs)
+	names, files := strings.Fields(runs), 0
+	for _, run := range names {
+		files += len(filesOf(run))
+	}
+	if got := w.keysUnder("layers/"); len(got) != files {
+		w.t.Fatalf("want %d files of %s, got %q", files, runs, got)
+	}
+	for _, key := range w.keysUnder("planstore/") {
+		owned := func(run string) bool { return strings.HasSuffix(key, "-"+run) || strings.Contains(key, "/"+run+"/") }
+		if !slices.ContainsFunc(names, owned) && (runs == "" || !strings.HasSuffix(key, artifact.CompleteName)) {
+			w.t.Fatalf("orphan %s", key)
+		}
+	}
+}
+
+func TestRetentionRules(t *testing.T) {
+	defaults := Retention{KeepPlans: 10, KeepApplies: KeepAll, KeepFailed: 10}
+	for _, c := range []struct {
+		name, runs, want string
+		policy           Retention
+	}{
+		{"newest of each kind", "p1 p2 p3 p4", "p3 p4", Retention{KeepPlans: 2}},
+		{"newest run and newest plan.bin", "p1 p2 j3 j4 f5", "p2 f5", Retention{}},
+		{"an apply keeps its plan", "p1 p2 j3 a4 p5 p6", "p2 a4 p6", Retention{KeepApplies: KeepAll}},
+		{"a failed run keeps its plan", "p1 f2 p3 f4 p5 p6", "p3 f4 p6", Retention{KeepFailed: 1}},
+		{"old applies", "p1 a2 p3 a4 p5", "p3 a4 p5", Retention{KeepApplies: 1}},
+		{"routine applies go with their plans", "p1 a2 n3 a4 n5 a6 n7 a8 p9", "p1 a2 n7 a8 p9", Retention{KeepPlans: 2, KeepApplies: KeepAll}},
+		{"routine applies take no place", "p1 a2 n3 a4 n5", "p1 a2 n5", Retention{KeepApplies: 1}},
+		{"the newest run is a routine apply", "n1 a2 n3 a4", "n3 a4", Retention{}},
+		{"a failure keeps a routine pair", "n1 f2 a3 p4", "n1 f2 a3 p4", Retention{KeepFailed: 1}},
+		{"an apply with no plan before it", "a1 p2", "a1 p2", defaults},
+		{"200 failures", "p1 a2 p3 p4 " + numbered("f", 5, 204), "p1 a2 p4 f203 f204", Retention{KeepApplies: KeepAll, KeepFailed: 2}},
+		{"young runs", "p1 p2 p3 p4", "p3 p4", Retention{OlderThan: 2*units.Day + 90*time.Minute}},
+		{"a young apply keeps its old plan", "p1 n2 a3 p4", "n2 a3 p4", Retention{OlderThan: 2*units.Day + 90*time.Minute}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorld(t)
+			w.happen(c.runs)
+			w.pass(2 * units.Day)
+
+			before, dry := w.memory.Keys(), &Job{DryRun: true}
+			if err := w.GC(t.Context(), dry, c.policy); err != nil || !slices.Equal(w.memory.Keys(), before) {
+				t.Fatalf("a dry run changed the bucket, or failed: %v", err)
+			}
+			files := len(w.keysUnder("layers/"))
+			done, planned := w.gc(w.Store, c.policy), dry.Totals()
+			w.wantOnly(c.want)
+			if done.Runs != planned.Runs || done.Bytes != planned.Bytes || done.Objects != int64(files-len(w.keysUnder("layers/"))) {
+				t.Errorf("did %+v after planning %+v", done, planned)
+			}
+		})
+	}
+}
+
+const (
+	mixedRuns = "p1 a2 n3 a4 p5 f6 p7 a8 n9 a10 j11 p12 f13"
+	mixedKept = "p7 a8 p12 f13"
+)
+
+var mixedPolicy = Retention{KeepApplies: 1, IncludeImported: true}
+
+func mixedWorld(t *testing.T) *world {
+	w := newWorld(t)
+	w.happen(mixedRuns)
+	w.wantHistory(mixedRuns)
+	w.pass(2 * units.Day)
+	return w
+}
+
+func TestGCInterruptedAtAnyCall(t *testing.T) {
+	idle := Retention{KeepApplies: KeepAll, IdleLayers: units.Day, LayerPattern: "n*"}
+	for want, policy := range map[string]Retention{mixedKept: mixedPolicy, "": idle} {
+		for n, crashed := int64(1), true; crashed; n++ {
+			w := mixedWorld(t)
+			s, didCrash := w.crashingAt(envelope.Format{}, n)
+			job := new(Job)
+			err := s.GC(t.Context(), job, policy)
+			if crashed = didCrash(); crashed && err == nil && job.Totals().Failed == 0 {
+				t.Fatalf("crash at call %d went unreported", n)
+			}
+			for _, run := range must(listRuns(t.Context(), w.Store, w.layer, 100)) {
+				var held artifact.Set
+				for name := range filesOf(run.Name) {
+					held |= name.Set()
+				}
+				if run.Kind != kindOf(held) {
+					t.Fatalf("crash at call %d turned %s into a %s run", n, run.Name, run.Kind)
+				}
+			}
+			w.gc(w.Store, policy)
+			w.wantOnly(want)
+		}
+	}
+}
+
+func TestGCTwiceAtOnce(t *testing.T) {
+	setUp := func(w *world) { w.happen(mixedRuns); w.pass(2 * units.Day) }
+	settle := func(w *world) { w.gc(w.Store, mixedPolicy); w.wantOnly(mixedKept) }
+	between(t, setUp, func(w *world, s *Store) { w.gc(s, mixedPolicy) }, func(w *world) { w.gc(w.Store, mixedPolicy) }, settle)
+	for range 20 {
+		w := mixedWorld(t)
+		var group sync.WaitGroup
+		for range 3 {
+			group.Go(func() { w.gc(w.replica(envelope.Format{}, nil), mixedPolicy) })
+		}
+		group.Wait()
+		settle(w)
+	}
+}
+
+func TestGCSparesARunWrittenAfterTheScan(t *testing.T) {
+	for name, policy := range map[string]Retention{"by age": {}, "idle": {IdleLayers: units.Day, LayerPattern: "*"}} {
+		w := newWorld(t)
+		w.happen("p1 p2 a3 p4")
+		w.pass(2 * units.Day)
+		w.gc(w.replica(envelope.Format{}, func(_ context.Context, op, folder string, call func() error) error {
+			if op == "list" && folder == w.layer.In(artifact.Notes).String() {
+				w.put(w.Store, w.id("a3", 0, artifact.RunLog), "log of a3, at last")
+			}
+			return call()
+		}), policy)
+		t.Log(name)
+		w.wantOnly("p2 a3 p4")
+	}
+}
+
+func TestGCAndImportedRuns(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p1 p2")
+	w.happenInBurrito("p3 p4 p5") // as a bucket copy dates them
+	w.pass(2 * units.Day)
+	if totals := w.gc(w.Store, Retention{}); totals.ImportedLeft != 2 {
+		t.Errorf("totals %+v, want 2 imported runs left", totals)
+	}
+	w.wantOnly("p2 p3 p4 p5")
+	w.gc(w.Store, Retention{IncludeImported: true})
+	w.wantOnly("p5")
+}
+
+func TestGCDoesNotTrustTheIndex(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p1 p2 p3")
+	w.wantHistory("p1 p2 p3")
+	w.happenInBurrito("p1") // the name came round again while planstore was away
+	w.pass(2 * units.Day)
+	w.gc(w.Store, Retention{IncludeImported: true})
+	w.wantOnly("p1 p3")
+}
+
+func TestGCGoesByOriginalTimes(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p3 p2 p1")
+	w.pass(40 * units.Day)
+	if err := w.replica(envelope.Format{Compressed: true}, nil).Rewrite(t.Context(), new(Job), units.Day); err != nil {
+		t.Fatal(err)
+	}
+	w.gc(w.Store, Retention{OlderThan: 30 * units.Day})
+	w.wantOnly("p1")
+}
+
+func TestGCSkipsALayerThatItCannotRead(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p1 n2 a3 p4")
+	w.plant(w.id("n2", 0, artifact.PlanJSON).Key(), strings.Repeat("\xff\x01", 32))
+	w.layer = must(testNamespace.Layer("other"))
+	w.happen("p1 p2")
+	w.pass(2 * units.Day)
+	if totals := w.gc(w.Store, Retention{}); totals.Failed != 1 || totals.Runs != 1 {
+		t.Errorf("totals %+v", totals)
+	}
+	w.wantHistory("p2")
+	w.layer = testLayer
+	w.wantHistory("p1 n2 a3 p4")
+}
+
+func TestGCIdleLayers(t *testing.T) {
+	w := newWorld(t)
+	in := func(layer string) *world { w.layer = must(testNamespace.Layer(layer)); return w }
+	in("net").happen("p1")
+	in("net-pr-1").happen("p1 a2")
+	in("net-pr-2").happen("p1")
+	in("net-pr-3").happenInBurrito("p1")
+	w.pass(10 * units.Day)
+	w.put(w.Store, in("net-pr-2").id("p1", 0, artifact.RunLog), "a late log is a write")
+	totals := w.gc(w.Store, Retention{OlderThan: 30 * units.Day, IdleLayers: 7 * units.Day, LayerPattern: "*-pr-*"})
+	got := must(w.Layers(t.Context(), testNamespace, Paging{Limit: 10})).Items
+	if want := []client.Layer{{Name: "net"}, {Name: "net-pr-2"}, {Name: "net-pr-3"}}; !slices.Equal(got, want) || totals.ImportedLeft != 1 {
+		t.Errorf("left %v, with totals %+v", got, totals)
+	}
+}
+
+func TestGCOldBundles(t *testing.T) {
+	w := newWorld(t)
+	repo := must(testNamespace.Repository("name", "infra"))
+	for _, b := range []struct {
+		ref, revision string
+		thenDays      time.Duration
+	}{{"main/x", "only", 1}, {"main", "z", 1}, {"main", "y", 20}, {"main", "x", 1}} {
+		must(w.PutBundle(t.Context(), must(repo.Bundle(b.ref, b.revision)), upload("bundle")))
+		w.pass(b.thenDays * units.Day)
+	}
+	w.gc(w.Store, Retention{})
+	if got := w.keysUnder("repositories/"); len(got) != 4 {
+		t.Fatalf("without the option, left %q", got)
+	}
+	totals := w.gc(w.Store, Retention{OldBundles: new(7 * units.Day)})
+	const dir = "repositories/team/infra/main/"
+	want := []string{dir + "x.gitbundle", dir + "x/only.gitbundle", dir + "y.gitbundle"}
+	if got := w.keysUnder("repositories/"); !slices.Equal(got, want) || totals.Bundles != 1 {
+		t.Errorf("left %q, with totals %+v", got, totals)
+	}
+}
+
+func TestGCClearsBookkeepingOnceItIsStale(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p1 p2 p2")
+	if err := errors.Join(w.DeleteRun(t.Context(), w.run("p1")), NewProbe(w.memory).Put(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	w.gc(w.Store, Retention{})
+	if got := w.keysUnder("planstore/"); len(got) != 3*2+1 {
+		t.Fatalf("young entries and probes must stay, got %q", got)
+	}
+	w.pass(2 * units.Day)
+	w.gc(w.Store, Retention{})
+	if got := w.keysUnder("planstore/"); len(got) != 2 {
+		t.Errorf("want one entry, got %q", got)
+	}
+	w.wantOnly("p2")
+}

@@ -1,0 +1,378 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/envelope"
+	"github.com/planstore/planstore/internal/units"
+	"github.com/planstore/planstore/pkg/client"
+)
+
+func TestHistoryFollowsTheLastUpload(t *testing.T) {
+	w := newWorld(t)
+	other := w.replica(envelope.Format{}, nil)
+	w.happen("p1 a2 f3 p4")
+	w.wantHistory("p1 a2 f3 p4")
+
+	w.put(other, w.id("p1", 0, artifact.RunLog), "a late log")
+	w.put(w.Store, w.id("a2", 1, artifact.RunLog), "a late log of another attempt")
+	w.wantHistory("p1 a2 f3 p4")
+
+	w.put(other, w.id("f3", 1, artifact.RunLog), "a run with only logs does move")
+	w.wantHistory("p1 a2 p4 f3")
+
+	w.put(w.Store, w.id("p1", 0, artifact.PlanBin), "again")
+	w.put(other, w.id("a2", 0, artifact.ShortDiff), "again")
+	w.put(w.Store, w.id("p1", 0, artifact.PlanBin), "and again at once")
+	w.wantHistory("p4 f3 a2 p1")
+
+	w.put(w.Store, w.id("x", 0, artifact.PlanJSON), "interleaved")
+	w.put(w.Store, w.id("y", 0, artifact.RunLog), "interleaved")
+	w.put(w.Store, w.id("x", 0, artifact.PlanBin), "interleaved")
+	w.wantHistory("p4 f3 a2 p1 y x")
+}
+
+func TestARunCostsOneEntry(t *testing.T) {
+	w := newWorld(t)
+	s, calls := w.counting()
+	w.eachFile("p1", func(id artifact.ID, text string) { w.put(s, id, text) })
+	if calls.Load() != 5+2 {
+		t.Errorf("five artifacts took %d store calls, want 7", calls.Load())
+	}
+}
+
+func TestLatestPassesOverRunsThatLackTheArtifact(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p1 j2 a3 f4")
+	for name, want := range map[artifact.Name]string{artifact.RunLog: "log of f4", artifact.ShortDiff: "Apply Successful", artifact.PrettyPlan: "pretty"} {
+		if got, err := latest(t.Context(), w.Store, w.layer, name); got != want {
+			t.Errorf("latest %s = %q, %v; want %q", name, got, err, want)
+		}
+	}
+	if got, err := latest(t.Context(), w.Store, w.layer, artifact.PlanBin); !errors.Is(err, ErrNotFound) {
+		t.Errorf("the latest plan has no plan.bin, yet got %q, %v", got, err)
+	}
+}
+
+func TestCostDoesNotGrowWithHistory(t *testing.T) {
+	type cost struct{ latest, first, second int64 }
+	measure := func(runs int) (c cost) {
+		w := newWorld(t)
+		w.happen(numbered("a", 1, runs))
+		must(w.Runs(t.Context(), w.layer, Paging{Limit: 1}))
+		s, calls := w.counting()
+		must(latest(t.Context(), s, w.layer, artifact.ShortDiff))
+		c.latest = calls.Swap(0)
+		page := must(s.Runs(t.Context(), w.layer, Paging{Limit: 4}))
+		c.first = calls.Swap(0)
+		must(s.Runs(t.Context(), w.layer, Paging{Limit: 4, Cursor: page.NextCursor}))
+		c.second = calls.Swap(0)
+
+		const failures = 200
+		w.happen(numbered("f", 1, failures))
+		must(latest(t.Context(), s, w.layer, artifact.ShortDiff))
+		if calls.Load() > 6+failures {
+			t.Errorf("%d calls to get past %d failed runs", calls.Load(), failures)
+		}
+		return c
+	}
+	if small, large := measure(10), measure(5000); small != large || small.latest > 6 {
+		t.Errorf("store calls with 10 runs %+v, with 5,000 %+v", small, large)
+	}
+}
+
+func TestDeepPagesCostNoMore(t *testing.T) {
+	w := newWorld(t)
+	w.happen(numbered("a", 1, 3000))
+	must(w.Runs(t.Context(), w.layer, Paging{Limit: 1}))
+	s, calls := w.counting()
+	const limit = 50
+	for p := (Paging{Limit: limit}); ; {
+		page := must(s.Runs(t.Context(), w.layer, p))
+		if n := calls.Swap(0); n > 2*limit+2 {
+			t.Fatalf("the page from %s took %d calls", page.Items[0].Name, n)
+		}
+		if p.Cursor = page.NextCursor; p.Cursor == "" {
+			break
+		}
+	}
+}
+
+func TestBurritoLayersNeedNoManualStep(t *testing.T) {
+	w := newWorld(t)
+	w.happenInBurrito("p9 a3 f7 p1")
+	w.pass(time.Hour)
+	w.plant(w.id("p9", 0, artifact.RunLog).Key(), "a late log")
+	w.put(w.Store, w.id("a3", 0, artifact.RunLog), "a late log through planstore")
+	w.happen("p5")
+	w.wantHistory("p9 a3 f7 p1 p5")
+	for _, run := range must(listRuns(t.Context(), w.Store, w.layer, 10)) {
+		if run.Imported != (run.Name != "p5") {
+			t.Errorf("%s: imported is %t", run.Name, run.Imported)
+		}
+	}
+
+	w.happenInBurrito("p2 p9")
+	w.wantHistory("p9 a3 f7 p1 p5")
+	job := new(Job)
+	if err := w.Reindex(t.Context(), job); err != nil || job.Totals().Runs != 1 {
+		t.Errorf("reindex: %+v, %v", job.Totals(), err)
+	}
+	w.wantHistory("p9 a3 f7 p1 p5 p2")
+}
+
+func TestOrderSurvivesLosingTheBookkeeping(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p3 a1 f2")
+	// As a copy does, this resets the times and keeps the metadata.
+	if err := w.replica(envelope.Format{Compressed: true}, nil).Rewrite(t.Context(), new(Job), 0); err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range w.keysUnder("planstore/") {
+		if err := w.memory.Delete(t.Context(), keyOf(key)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.wantHistory("p3 a1 f2")
+}
+
+func TestImportCrashesAtAnyStep(t *testing.T) {
+	for n, crashed := int64(1), true; crashed; n++ {
+		w := newWorld(t)
+		w.happenInBurrito("p2 a1 f3")
+		s, didCrash := w.crashingAt(envelope.Format{}, n)
+		if runs, err := listRuns(t.Context(), s, w.layer, 10); err == nil && len(runs) != 3 {
+			t.Fatalf("crash at call %d: a partial list %v", n, runs)
+		}
+		crashed = didCrash()
+		w.wantHistory("p2 a1 f3")
+	}
+}
+
+func TestAcknowledgedLogListsARunWhoseEntryWasLost(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p1")
+	w.wantHistory("p1")
+	w.pass(time.Hour)
+	s := w.replica(envelope.Format{}, func(_ context.Context, op, name string, call func() error) error {
+		if op == "put" && strings.HasPrefix(name, "planstore/index/") {
+			return errInjected
+		}
+		return call()
+	})
+	if _, err := s.Put(t.Context(), w.id("p2", 0, artifact.PlanBin), upload("x")); err == nil {
+		t.Fatal("an upload without its entry was acknowledged")
+	}
+	if _, err := s.Put(t.Context(), w.id("p2", 0, artifact.PlanJSON), upload("x")); err == nil {
+		t.Fatal("an upload rode on an entry that failed")
+	}
+	w.put(w.Store, w.id("p2", 0, artifact.RunLog), "log")
+	w.wantHistory("p1 p2")
+}
+
+// between runs other in the middle of op, before each of its store calls in turn.
+func between(t *testing.T, setUp func(*world), op func(*world, *Store), other, check func(*world)) {
+	t.Helper()
+	for n, reached := int64(1), true; reached; n++ {
+		w := newWorld(t)
+		setUp(w)
+		var calls atomic.Int64
+		op(w, w.replica(envelope.Format{}, func(_ context.Context, _, _ string, call func() error) error {
+			if calls.Add(1) == n {
+				other(w)
+			}
+			return call()
+		}))
+		if reached = calls.Load() >= n; reached {
+			check(w)
+		}
+	}
+}
+
+func TestLatestNeverGoesBackDuringAnUpload(t *testing.T) {
+	between(t,
+		func(w *world) { w.happen("p1 p2"); w.wantHistory("p1 p2") },
+		func(w *world, s *Store) {
+			if got, err := latest(t.Context(), s, w.layer, artifact.ShortDiff); got != "diff of p2" {
+				t.Errorf("got %q, %v", got, err)
+			}
+		},
+		func(w *world) { w.put(w.Store, w.id("p2", 0, artifact.PlanBin), "again") },
+		func(w *world) { w.wantHistory("p1 p2") })
+}
+
+func TestUploadRacingADeleteIsListedOrGone(t *testing.T) {
+	for _, name := range []artifact.Name{artifact.RunLog, artifact.PlanBin} {
+		setUp := func(w *world) { w.happen("p1"); w.wantHistory("p1"); w.pass(2 * units.Day) }
+		put := func(w *world, s *Store) { w.put(s, w.id("p1", 1, name), "late") }
+		remove := func(w *world, s *Store) {
+			if err := s.DeleteRun(t.Context(), w.run("p1")); err != nil {
+				t.Error(err)
+			}
+		}
+		check := func(w *world) {
+			if len(w.keysUnder("layers/")) > 0 {
+				w.wantHistory("p1")
+			} else {
+				w.wantHistory("")
+			}
+		}
+		between(t, setUp, put, func(w *world) { remove(w, w.Store) }, check)
+		between(t, setUp, remove, func(w *world) { put(w, w.Store) }, check)
+	}
+}
+
+func TestDeleteLeavesNothing(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p1 p10 a2")
+	must(w.Summary(t.Context(), w.id("p1", 0, artifact.PlanJSON)))
+	w.wantHistory("p1 p10 a2")
+	w.pass(2 * units.Day)
+	if err := w.DeleteRun(t.Context(), w.run("p1")); err != nil {
+		t.Fatal(err)
+	}
+	w.wantHistory("p10 a2")
+	if err := w.DeleteLayer(t.Context(), w.layer); err != nil {
+		t.Fatal(err)
+	}
+	w.wantHistory("")
+	if keys := w.memory.Keys(); len(keys) > 0 {
+		t.Errorf("left behind: %q", keys)
+	}
+}
+
+func TestCursorsBelongToTheirList(t *testing.T) {
+	w := newWorld(t)
+	w.happen("a1 a2 a3")
+	cursor := must(w.Runs(t.Context(), w.layer, Paging{Limit: 1})).NextCursor
+	for layer, cursor := range map[string]string{"other": cursor, "net": cursor[:len(cursor)-2]} {
+		_, err := w.Runs(t.Context(), must(testNamespace.Layer(layer)), Paging{Limit: 1, Cursor: cursor})
+		if invalid, ok := errors.AsType[*artifact.InvalidError](err); !ok || invalid.Param != "cursor" {
+			t.Errorf("layer %s: got %v", layer, err)
+		}
+	}
+}
+
+func TestAttemptsAreOrderedAsNumbers(t *testing.T) {
+	w := newWorld(t)
+	const attempts = 1100
+	for n := range attempts {
+		w.plant(w.id("r", n, artifact.ShortDiff).Key(), fmt.Sprint("attempt ", n))
+	}
+	o, _, err := w.OpenHighest(t.Context(), w.run("r"), artifact.ShortDiff)
+	if got, err := readAll(o, err); got != "attempt 1099" {
+		t.Errorf("highest is %q, %v", got, err)
+	}
+	next := 0
+	for p := (Paging{Limit: 400}); ; {
+		page, _, err := w.Attempts(t.Context(), Selector{Layer: w.layer}, p)
+		for _, attempt := range page.Items {
+			if attempt.Number != next {
+				t.Fatalf("attempt %d stands where %d should", attempt.Number, next)
+			}
+			next++
+		}
+		if p.Cursor = page.NextCursor; err != nil || p.Cursor == "" {
+			break
+		}
+	}
+	if next != attempts {
+		t.Errorf("listed %d attempts", next)
+	}
+}
+
+func TestHighestShortDiffIsOneRoundTripAndNeverStale(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p1")
+	// The first two calls wait for each other, which they can only if they are made side by side.
+	var together sync.WaitGroup
+	var calls atomic.Int64
+	together.Add(2)
+	s := w.replica(envelope.Format{}, func(_ context.Context, _, _ string, call func() error) error {
+		if calls.Add(1) <= 2 {
+			together.Done()
+			together.Wait()
+		}
+		return call()
+	})
+	want := func(text string, totalCalls int64) {
+		t.Helper()
+		o, _, err := s.OpenHighest(t.Context(), w.run("p1"), artifact.ShortDiff)
+		if got, err := readAll(o, err); got != text || text == "" && !errors.Is(err, ErrNotFound) || calls.Load() != totalCalls {
+			t.Errorf("got %q, %v after %d calls; want %q after %d", got, err, calls.Load(), text, totalCalls)
+		}
+	}
+	want("diff of p1", 2)
+	want("diff of p1", 3)
+	w.put(w.Store, w.id("p1", 0, artifact.ShortDiff), "replaced")
+	want("replaced", 5)
+	w.put(w.Store, w.id("p1", 7, artifact.RunLog), "a higher attempt without a short diff")
+	want("", 6)
+}
+
+func TestStatus(t *testing.T) {
+	w := newWorld(t)
+	for layer, runs := range map[string]string{"applied": "p1 f2 a3 f4", "pending": "p1 a2 p3 f4", "clean": "n1", "never": "f1", "odd": "p1"} {
+		w.layer = must(testNamespace.Layer(layer))
+		w.happen(runs)
+	}
+	w.layer = must(testNamespace.Layer("odd"))
+	w.put(w.Store, w.id("p1", 0, artifact.PlanJSON), "not a plan")
+
+	for filter, want := range map[client.StatusFilter]string{client.AllLayers: "applied clean never odd pending", client.Pending: "odd pending", client.Destroys: "odd pending"} {
+		var names []string
+		for p := (Paging{Limit: 2}); ; {
+			page := must(w.Status(t.Context(), testNamespace, filter, p))
+			for _, status := range page.Items {
+				names = append(names, status.Name)
+			}
+			if p.Cursor = page.NextCursor; p.Cursor == "" {
+				break
+			}
+		}
+		if got := strings.Join(names, " "); got != want {
+			t.Errorf("filter %q gives %q, want %q", filter, got, want)
+		}
+	}
+
+	fresh := w.replica(envelope.Format{}, func(_ context.Context, op, name string, call func() error) error {
+		if op == "get" && strings.HasSuffix(name, "plan.json") {
+			t.Errorf("a repeated status read %s", name)
+		}
+		return call()
+	})
+	items := must(fresh.Status(t.Context(), testNamespace, client.AllLayers, Paging{Limit: 10})).Items
+	if got := items[0]; got.LatestRun.Name != "f4" || got.Plan.Run != "p1" || !got.Plan.Applied || got.Plan.Destroy != 1 {
+		t.Errorf("applied: %+v with plan %+v", got, got.Plan)
+	}
+	if items[1].ShortDiff != "diff of n1" || items[2].Plan != nil || items[3].Plan.Error == "" {
+		t.Errorf("got %+v", items[1:])
+	}
+}
+
+func TestSummaryFollowsItsPlanAndItsEncryption(t *testing.T) {
+	w := newWorld(t)
+	id := w.id("p1", 0, artifact.PlanJSON)
+	w.happen("p1")
+	must(w.Summary(t.Context(), id))
+
+	encrypting := w.replica(envelope.Format{Cipher: envelope.Age}, nil)
+	if got := must(encrypting.Summary(t.Context(), id)); got.Destroy != 1 || got.Run != "p1" {
+		t.Errorf("got %+v", got)
+	}
+	if h := must(w.codec.Describe(t.Context(), w.memory, id.Run.SummaryKey(0))); h.Format.Cipher != envelope.Age {
+		t.Errorf("the kept summary is %s", h.Format)
+	}
+	w.put(w.Store, id, emptyPlan)
+	if got := must(encrypting.Summary(t.Context(), id)); got.HasChanges {
+		t.Error("the summary is of the plan that was replaced")
+	}
+}
