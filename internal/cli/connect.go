@@ -132,7 +132,7 @@ func isLoopback(server string) bool {
 		return false
 	}
 	addr, err := netip.ParseAddr(u.Hostname())
-	return err == nil && addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+	return err == nil && addr.IsLoopback() || u.Hostname() == "localhost"
 }
 
 // advise adds the next step that only the command line can know.

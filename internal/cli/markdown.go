@@ -41,6 +41,7 @@ func planMarkdown(ref client.Ref, summary client.Summary, changes *client.Change
 			line := heading + itemMarkdown(item)
 			if itemsLeft > 0 || spare < 0 && b.Len()+len(line) > maxMarkdown {
 				itemsLeft++
+				attributesLeft += int64(len(item.attributes))
 				continue
 			}
 			b.WriteString(line)
