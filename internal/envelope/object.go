@@ -195,6 +195,9 @@ func (o *Object) checkEnd() error {
 // Preload reads and checks a small object at once, so that damage is known
 // before any of it is sent. It does nothing if the spool has no memory for it.
 func (o *Object) Preload(s *spool.Spool) error {
+	if o.source.body == nil {
+		return nil // it is in memory already
+	}
 	held, ok := s.InMemory(o.Size)
 	if !ok {
 		return nil
