@@ -43,7 +43,7 @@ spec:
       containers:
         - name: upload
           image: "planstore:0.1.0"
-          args: [put, "$(NAMESPACE)/example/run-1/0", short.diff, /plan/short.diff]
+          args: [put, "$(NAMESPACE)/example/run-1/0", short.diff, /mnt/plan/short.diff]
           env:
             - name: NAMESPACE
               valueFrom:
@@ -64,7 +64,7 @@ spec:
               mountPath: /var/run/planstore
               readOnly: true
             - name: plan
-              mountPath: /plan
+              mountPath: /mnt/plan
       volumes:
         - name: token
           projected:
