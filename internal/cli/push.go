@@ -59,14 +59,14 @@ func (r *remote) push(ctx context.Context, ref client.Ref, planFile string, opts
 		if err != nil {
 			return err
 		}
-		defer log.close()
+		defer log.Close()
 		inputs[client.RunLog] = log
 	}
 	saved, err := r.openInput(ctx, planFile)
 	if err != nil {
 		return err
 	}
-	defer saved.close()
+	defer saved.Close()
 	inputs[client.PlanBin] = saved
 
 	asJSON, pretty, err := showPlan(ctx, planFile, opts)

@@ -34,7 +34,7 @@ func putCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		defer in.close()
+		defer in.Close()
 		stored, err := r.put(ctx, ref, artifact, in)
 		if err == nil && r.asJSON {
 			r.printJSON(stored)
@@ -68,13 +68,13 @@ func (r *remote) put(ctx context.Context, ref client.Ref, artifact client.Artifa
 type input struct {
 	content io.Reader
 	size    int64 // negative if unknown
-	close   func() error
+	io.Closer
 }
 
 // openInput opens a file, or standard input for "-".
 func (c *console) openInput(ctx context.Context, name string) (input, error) {
 	if name == "-" {
-		return spoolInput(ctx, input{c.in, -1, func() error { return nil }})
+		return spoolInput(ctx, input{c.in, -1, io.NopCloser(nil)})
 	}
 	f, err := os.Open(name)
 	if err != nil {
@@ -86,9 +86,9 @@ func (c *console) openInput(ctx context.Context, name string) (input, error) {
 	case info.IsDir():
 		err = usagef("%s is a directory: name a file", name)
 	case info.Mode().IsRegular():
-		return input{f, info.Size(), f.Close}, nil
+		return input{f, info.Size(), f}, nil
 	default:
-		return spoolInput(ctx, input{f, -1, f.Close})
+		return spoolInput(ctx, input{f, -1, f})
 	}
 	f.Close()
 	return input{}, err
@@ -100,10 +100,10 @@ func (c *console) openInput(ctx context.Context, name string) (input, error) {
 func spoolInput(ctx context.Context, pipe input) (input, error) {
 	tmp, noScratch := os.CreateTemp("", "planstore-")
 	if noScratch != nil {
-		return pipe, nil //nolint:nilerr // streaming is the next best thing
+		return pipe, nil // streaming is the next best thing
 	}
-	defer pipe.close() //nolint:errcheck // it was only read
-	spooled := input{content: tmp, close: tmp.Close}
+	defer pipe.Close()
+	spooled := input{content: tmp, Closer: tmp}
 	err := interruptible(ctx, func() (err error) {
 		if err = os.Remove(tmp.Name()); err != nil {
 			return err
