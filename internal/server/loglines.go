@@ -15,17 +15,18 @@ func writeLogLines(w *bufio.Writer, log io.Reader) error {
 	buf := make([]byte, 16<<10)
 	for held := 0; ; {
 		n, err := log.Read(buf[held:])
-		if err != nil && err != io.EOF {
+		ended := err == io.EOF
+		if err != nil && !ended {
 			return err
 		}
 		rest := buf[:held+n]
-		for len(rest) > 0 && (err == io.EOF || utf8.FullRune(rest)) {
+		for len(rest) > 0 && (ended || utf8.FullRune(rest)) {
 			rest = rest[writeEscaped(w, rest):]
 		}
 		// What is left is the start of a character that the next read completes.
 		held = copy(buf, rest)
-		if err == io.EOF {
-			_, err = w.WriteString("\"]}\n")
+		if ended {
+			_, err := w.WriteString("\"]}\n")
 			return err
 		}
 		if _, err := w.Write(nil); err != nil {
