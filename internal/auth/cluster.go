@@ -118,6 +118,8 @@ func ask[T any](ctx context.Context, resource string, call func(context.Context)
 		return answer, err
 	}, backoff.WithBackOff(pause), backoff.WithMaxTries(reviewTries))
 	switch {
+	case apierrors.IsUnauthorized(err):
+		err = fmt.Errorf("%w: it rejects planstore's own credential; renew the one in --kubeconfig, or restart the pod for a new token", ErrUnavailable)
 	case refused(err):
 		err = fmt.Errorf("%w: planstore's own account may not create %s; bind it to the ClusterRole system:auth-delegator (%w)", ErrUnavailable, resource, err)
 	case err != nil:

@@ -45,17 +45,21 @@ type rejection struct {
 // exempt from the limits on new ones, so a flood cannot lock its holder out.
 func (c *Cluster) Authenticate(ctx context.Context, token string, from netip.Addr) (*Caller, error) {
 	key := digest(sha256.Sum256([]byte(token)))
-	last, known := c.accepted.GetIfPresent(key)
-	fresh := known && c.now().Before(last.until)
-	c.observer.TokenCache(fresh)
-	if fresh {
-		return last.caller, nil
-	}
-	if r, ok := c.rejected.GetIfPresent(key); ok && c.now().Before(r.until) {
-		return nil, r.err
+	caller, _ := c.cachedCaller(key)
+	c.observer.TokenCache(caller != nil)
+	if caller != nil {
+		return caller, nil
 	}
 
 	return merged(ctx, c, key, func(ctx context.Context) (*Caller, error) {
+		// Another review of this token may have ended since the look above.
+		caller, known := c.cachedCaller(key)
+		if caller != nil {
+			return caller, nil
+		}
+		if r, ok := c.rejected.GetIfPresent(key); ok && c.now().Before(r.until) {
+			return nil, r.err
+		}
 		rejections, _ := c.sources.ComputeIfAbsent(from, func() (*rate.Limiter, bool) {
 			return rate.NewLimiter(rejectionRate, rejectionBurst), false
 		})
@@ -76,9 +80,8 @@ func (c *Cluster) Authenticate(ctx context.Context, token string, from netip.Add
 		if err != nil {
 			return nil, err
 		}
-		caller, err := c.callerOf(status)
-		if err != nil {
-			rejections.AllowN(c.now(), 1)
+		if caller, err = c.callerOf(status); err != nil {
+			rejections.ReserveN(c.now(), 1) // unlike AllowN it runs up a debt, for reviews that began together
 			c.accepted.Invalidate(key)
 			c.rejected.Set(key, rejection{err, asked.Add(rejectFor)})
 			return nil, err
@@ -90,6 +93,15 @@ func (c *Cluster) Authenticate(ctx context.Context, token string, from netip.Add
 		c.accepted.Set(key, acceptance{caller, until})
 		return caller, nil
 	})
+}
+
+// cachedCaller returns a token's caller while its review holds, and whether it was ever accepted.
+func (c *Cluster) cachedCaller(key digest) (caller *Caller, known bool) {
+	last, known := c.accepted.GetIfPresent(key)
+	if known && c.now().Before(last.until) {
+		return last.caller, true
+	}
+	return nil, known
 }
 
 func (c *Cluster) createTokenReview(ctx context.Context, token string) (authenticationv1.TokenReviewStatus, error) {

@@ -32,6 +32,9 @@ func (s *Settings) loadBurrito() (encrypt bool, err error) {
 	b := &burritoConfig{root: root}
 	if !s.isSet("listen") {
 		s.listen = cmp.Or(b.text("datastore.addr"), ":8080")
+		if err := checkAddress("datastore.addr", s.listen); err != nil {
+			return false, err
+		}
 	}
 	if b.flag("datastore.tls") && !s.isSet("tls-cert") && !s.isSet("tls-key") {
 		dir := burritoDir
@@ -88,8 +91,12 @@ func (s *Settings) loadBurritoStorage(b *burritoConfig) error {
 		s.storage = fmt.Sprintf("s3://%s?path-style=%t", s3, b.flag(prefix+"s3.usePathStyle"))
 	case b.flag(prefix + "mock"):
 		s.mockStorage = true
+		return nil
 	default:
 		return errors.New("datastore.storage names no store; set s3.bucket, gcs.bucket or azure.container there, or give --storage")
+	}
+	if _, err := parseLocation(s.storage); err != nil {
+		return errors.New("datastore.storage: the bucket or container is not a plain name; give only the name, or use --storage")
 	}
 	return nil
 }

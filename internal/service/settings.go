@@ -132,22 +132,23 @@ func (s *Settings) isSet(name string) bool { return s.flags.Lookup(name).Changed
 
 func inPod() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
 
-func (s *Settings) checkNetwork() error {
-	check := func(name, address string) error {
-		_, port, err := net.SplitHostPort(address)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-			return fmt.Errorf("--%s: %.80q is not an address; write one like 127.0.0.1:8080, [::1]:8080 or :8080", name, address)
-		}
-		return nil
+func checkAddress(setting, address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return fmt.Errorf("%s: %.80q is not an address; write one like 127.0.0.1:8080, [::1]:8080 or :8080", setting, address)
 	}
-	if err := check("listen", s.listen); err != nil {
+	return nil
+}
+
+func (s *Settings) checkNetwork() error {
+	if err := checkAddress("--listen", s.listen); err != nil {
 		return err
 	}
 	if (s.tlsCert == "") != (s.tlsKey == "") {
 		return errors.New("--tls-cert and --tls-key go together; give both or neither")
 	}
 	if s.metricsListen != "" {
-		return check("metrics-listen", s.metricsListen)
+		return checkAddress("--metrics-listen", s.metricsListen)
 	}
 	return nil
 }

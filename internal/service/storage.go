@@ -85,6 +85,8 @@ func (l location) String() string {
 
 var (
 	schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+:`)
+	// A mistyped URL must not pass for a directory, which in a pod is lost with it.
+	nearlyURL     = regexp.MustCompile(`://|^(s3|gs|azblob)//`)
 	bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}$`)
 )
 
@@ -94,11 +96,11 @@ func parseLocation(text string) (location, error) {
 	if text == "" {
 		return location{}, errors.New("it is empty; " + forms)
 	}
-	if !schemePattern.MatchString(text) {
+	if !schemePattern.MatchString(text) && !nearlyURL.MatchString(text) {
 		return directory(text), nil
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Fragment != "" {
+	if err != nil || u.Scheme == "" || u.Fragment != "" {
 		return location{}, errors.New("it is not a valid URL; " + forms)
 	}
 	d, known := drivers()[u.Scheme]
@@ -132,8 +134,8 @@ func checkOptions(l location, known []string) error {
 	if _, err := strconv.ParseBool(l.options.Get("path-style")); err != nil && l.options.Has("path-style") {
 		return errors.New("option path-style must be true or false")
 	}
-	if endpoint := l.options.Get("endpoint"); endpoint != "" {
-		if u, err := url.Parse(endpoint); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil {
+	if l.options.Has("endpoint") { // an empty one would mean AWS
+		if u, err := url.Parse(l.options.Get("endpoint")); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil {
 			return errors.New("option endpoint must be a URL without credentials, such as https://s3.example.com")
 		}
 	}

@@ -53,7 +53,8 @@ func (s *Settings) openBucket(ctx context.Context, m *metrics.Metrics) (b blob.B
 		}
 		removeMock()
 	}
-	return blob.WithPrefix(blob.WithRetries(m.Bucket(driver), s.storeTimeout), s.location.prefix), closeBucket, nil
+	b = blob.WithPutQueue(blob.WithRetries(m.Bucket(driver), s.storeTimeout), s.storeTimeout/2)
+	return blob.WithPrefix(b, s.location.prefix), closeBucket, nil
 }
 
 // openSpool returns a spool even with an error, since small bodies need no directory.
