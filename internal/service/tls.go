@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -29,7 +30,7 @@ func loadKeyPair(certFile, keyFile string) (*keyPair, error) {
 
 // reload reads the files, and keeps the certificate in use if they are no good.
 func (p *keyPair) reload() (changed bool, err error) {
-	cert, err := tls.LoadX509KeyPair(p.certFile, p.keyFile)
+	cert, err := p.read()
 	old := p.current.Load()
 	if err == nil && old != nil && time.Now().After(cert.Leaf.NotAfter) && old.Leaf.NotAfter.After(cert.Leaf.NotAfter) {
 		err = fmt.Errorf("the certificate expired on %s", cert.Leaf.NotAfter.Format(time.DateOnly))
@@ -39,6 +40,15 @@ func (p *keyPair) reload() (changed bool, err error) {
 	}
 	p.current.Store(&cert)
 	return old == nil || !slices.EqualFunc(old.Certificate, cert.Certificate, bytes.Equal), nil
+}
+
+func (p *keyPair) read() (tls.Certificate, error) {
+	cert, certErr := readText(p.certFile)
+	key, keyErr := readText(p.keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
 }
 
 func (p *keyPair) watch(ctx context.Context, log *slog.Logger) {
