@@ -92,7 +92,7 @@ func (s *simulation) pickReplica() *Store {
 			if r.dead.Load() {
 				return errInjected
 			}
-			if roll >= 4 {
+			if roll >= 4*uint32(1+s.seed%3) {
 				return call()
 			}
 			if roll%2 == 0 && op != "get" {
@@ -109,11 +109,13 @@ func (s *simulation) pickReplica() *Store {
 
 func (s *simulation) advance() {
 	s.pass([]time.Duration{time.Millisecond, time.Millisecond, 3 * time.Second, time.Minute, 5 * time.Hour}[s.rand.IntN(5)])
-	name := fmt.Sprint("r", s.rand.IntN(12))
+	// Seeds with few runs and attempts make operations collide; those with many make long histories.
+	name := fmt.Sprint("r", s.rand.IntN(2+int(s.seed%11)))
 	if s.runs[name] == nil {
 		s.runs[name] = &modelRun{files: map[artifact.ID]string{}, lastWrite: map[artifact.ID]time.Time{}}
 	}
-	id := s.id(name, []int{0, 0, 0, 2, 10}[s.rand.IntN(5)], artifact.Names()[s.rand.IntN(5)])
+	names := append(artifact.Names(), artifact.ShortDiff, artifact.ShortDiff, artifact.RunLog, artifact.RunLog)
+	id := s.id(name, []int{0, 0, 2, 10}[s.rand.IntN(1+int(s.seed%4))], names[s.rand.IntN(len(names))])
 	switch roll := s.rand.IntN(100); {
 	case roll < 20:
 		s.upload(s.pickReplica(), id)
