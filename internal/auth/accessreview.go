@@ -24,11 +24,11 @@ type decision struct {
 // Allows implements RBAC.
 func (c *Cluster) Allows(ctx context.Context, caller *Caller, p Permission, namespace string) (bool, error) {
 	// fmt prints a map in key order, and %q keeps the fields apart.
-	key := digest(sha256.Sum256(fmt.Appendf(nil, "access %q %q %q %q %d %q", caller.Name, caller.UID, caller.Groups, caller.Extra, p, namespace)))
+	key := digest(sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %d %q", caller.Name, caller.UID, caller.Groups, caller.Extra, p, namespace)))
 	if d, ok := c.decisions.GetIfPresent(key); ok && c.now().Before(d.until) {
 		return d.allowed, nil
 	}
-	return merged(ctx, c, key, func(ctx context.Context) (bool, error) {
+	return merged(ctx, &c.accessFlights, key, func(ctx context.Context) (bool, error) {
 		asked := c.now()
 		allowed, err := ask(ctx, "subjectaccessreviews", func(ctx context.Context) (bool, error) {
 			review, err := c.accessReviews.Create(ctx, accessReview(caller, p, namespace), metav1.CreateOptions{})

@@ -38,12 +38,14 @@ type Cluster struct {
 	now           func() time.Time
 
 	// Rejections have a cache of their own, so that a flood of them evicts nobody.
-	accepted   *otter.Cache[digest, acceptance]
-	rejected   *otter.Cache[digest, rejection]
-	sources    *otter.Cache[netip.Addr, *rate.Limiter]
-	newTokens  chan struct{}
-	decisions  *otter.Cache[digest, decision]
-	inProgress singleflight.Group
+	accepted  *otter.Cache[digest, acceptance]
+	rejected  *otter.Cache[digest, rejection]
+	sources   *otter.Cache[netip.Addr, *rate.Limiter]
+	newTokens chan struct{}
+	decisions *otter.Cache[digest, decision]
+
+	// The two kinds must not share keys: a caller chooses what its token hashes.
+	tokenFlights, accessFlights singleflight.Group
 }
 
 // NewCluster returns a Cluster that accepts tokens issued for any of audiences.
@@ -92,8 +94,8 @@ func (c *Cluster) CheckAccessReview(ctx context.Context) error {
 
 // merged runs one review for all who ask under the same key at once. The review
 // outlives whoever started it, since others may be waiting.
-func merged[T any](ctx context.Context, c *Cluster, key digest, review func(context.Context) (T, error)) (T, error) {
-	done := c.inProgress.DoChan(string(key[:]), func() (any, error) { return review(context.WithoutCancel(ctx)) })
+func merged[T any](ctx context.Context, flights *singleflight.Group, key digest, review func(context.Context) (T, error)) (T, error) {
+	done := flights.DoChan(string(key[:]), func() (any, error) { return review(context.WithoutCancel(ctx)) })
 	select {
 	case result := <-done:
 		return result.Val.(T), result.Err

@@ -51,7 +51,7 @@ func (c *Cluster) Authenticate(ctx context.Context, token string, from netip.Add
 		return caller, nil
 	}
 
-	return merged(ctx, c, key, func(ctx context.Context) (*Caller, error) {
+	return merged(ctx, &c.tokenFlights, key, func(ctx context.Context) (*Caller, error) {
 		// Another review of this token may have ended since the look above.
 		caller, known := c.cachedCaller(key)
 		if caller != nil {

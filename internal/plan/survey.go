@@ -13,11 +13,13 @@ const maxHeldVariables = 1 << 20
 
 var versionPattern = regexp.MustCompile(`^v?[0-9]+(\.[0-9]+){1,2}([-+][0-9A-Za-z.+-]{1,40})?$`)
 
-// FindSecrets returns every value that the plan marks as sensitive.
-func FindSecrets(ctx context.Context, src Source) (*Secrets, error) {
-	c := newCollector(ctx)
-	if _, err := survey(&stream{ctx: ctx}, src, c); err != nil {
-		return nil, err
+// FindSecrets returns every value that any of the plans marks as sensitive.
+func FindSecrets(ctx context.Context, sources ...Source) (*Secrets, error) {
+	s, c := &stream{ctx: ctx}, newCollector(ctx)
+	for _, src := range sources {
+		if _, err := survey(s, src, c); err != nil {
+			return nil, err
+		}
 	}
 	return c.finish(), nil
 }

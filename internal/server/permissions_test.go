@@ -104,12 +104,18 @@ func TestMaskedTextUsesTheNearestPlan(t *testing.T) {
 	for _, run := range []string{"apply", "plan2", "failed"} {
 		s.put(at(run, "run.log"), log)
 	}
+	s.put(at("retried", "run.log"), log)
+	s.put(netLayer+"/runs/retried/attempts/1/plan.json", planWithSecret("first-secret-value"))
+	s.put(at("plain", "plan.json"), `{"format_version":"1.2","planned_values":{}}`)
+	s.put(at("plain", "run.log"), log)
 	s.put(at("junk", "plan.json"), "not a plan")
 	s.put(at("junk", "run.log"), log)
 
 	wantMasked(viewer, "apply", "first-secret-value", "in-the-url")
 	wantMasked(viewer, "plan2", "second-secret-value", "in-the-url")
 	wantMasked(viewer, "failed", "second-secret-value", "in-the-url")
+	wantMasked(viewer, "retried", "first-secret-value", "second-secret-value", "in-the-url")
+	wantMasked(viewer, "plain", "in-the-url")
 	for _, run := range []string{"early", "junk"} {
 		viewer.want(403, "get artifacts", "GET", at(run, "run.log?view=masked"), "")
 		wantMasked(s, run, "in-the-url")

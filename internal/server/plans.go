@@ -10,6 +10,7 @@ import (
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/plan"
 	"github.com/planstore/planstore/internal/store"
+	"github.com/planstore/planstore/pkg/client"
 )
 
 func (s *Server) summary(r *request) error {
@@ -17,11 +18,7 @@ func (s *Server) summary(r *request) error {
 	if err != nil {
 		return err
 	}
-	summary, err := s.store.Summary(r.ctx, id)
-	if err != nil {
-		return err
-	}
-	return r.JSON(http.StatusOK, summary)
+	return s.store.Summary(r.ctx, id, func(summary *client.Summary) error { return r.JSON(http.StatusOK, summary) })
 }
 
 func (s *Server) changes(r *request) error {
@@ -49,11 +46,7 @@ func (s *Server) diff(r *request) error {
 		}
 		from = &sel
 	}
-	diff, err := s.store.Diff(r.ctx, from, to)
-	if err != nil {
-		return err
-	}
-	return r.JSON(http.StatusOK, diff)
+	return s.store.Diff(r.ctx, from, to, func(diff *client.Diff) error { return r.JSON(http.StatusOK, diff) })
 }
 
 // masked answers any request that has a view parameter, so that a misspelt one never gets the raw text.
@@ -65,10 +58,10 @@ func (s *Server) masked(r *request, name artifact.Name) error {
 	if err != nil {
 		return err
 	}
-	secrets, known, err := s.store.Secrets(r.ctx, id)
-	if err != nil {
-		return err
-	}
+	return s.store.WithSecrets(r.ctx, id, func(secrets *plan.Secrets, known bool) error { return s.sendMasked(r, id, secrets, known) })
+}
+
+func (s *Server) sendMasked(r *request, id artifact.ID, secrets *plan.Secrets, known bool) error {
 	if !known {
 		// With no plan to say what is secret, the view is little better than the raw text.
 		r.action = "read"

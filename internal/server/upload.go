@@ -53,7 +53,7 @@ func (s *Server) storeBundle(r *request, repositoryParam string) (client.Receipt
 // upload checks a PUT's headers, before any of its body is read.
 func (s *Server) upload(r *request) (store.Upload, error) {
 	req := r.Request()
-	up := store.Upload{Body: r.body, Size: req.ContentLength}
+	up := store.Upload{Body: r.body, Size: req.ContentLength, Caller: r.caller.Name}
 	if err := refusePreconditions(req); err != nil {
 		return up, err
 	}

@@ -30,11 +30,14 @@ type Spool struct {
 	dir          string
 	memory, disk budget
 	chunks       sync.Pool
+
+	mu     sync.Mutex
+	owners map[string]int64 // how much of the disk budget each has reserved
 }
 
 // New returns a Spool that keeps at most diskLimit bytes in dir.
 func New(dir string, diskLimit int64) *Spool {
-	s := &Spool{dir: dir}
+	s := &Spool{dir: dir, owners: map[string]int64{}}
 	s.memory.limit, s.disk.limit = MemoryLimit, diskLimit
 	s.chunks.New = func() any { return new(chunk) }
 	return s
@@ -60,11 +63,14 @@ func (s *Spool) Check() error {
 
 // Create returns an empty File with room reserved for about size bytes, so that
 // an upload that cannot fit is refused before it is sent. A negative size is unknown.
-func (s *Spool) Create(size int64) (*File, error) {
-	if f, ok := s.InMemory(max(size, 0)); ok {
+//
+// One owner's files together get three quarters of the disk, so that announcing
+// large bodies and sending them slowly shuts nobody else out.
+func (s *Spool) Create(owner string, size int64) (*File, error) {
+	f := &File{spool: s, owner: owner}
+	if f.growMemory(max(size, 0)) {
 		return f, nil
 	}
-	f := &File{spool: s}
 	if err := f.spill(size); err != nil {
 		return nil, err
 	}
@@ -94,6 +100,7 @@ func (s *Spool) createTemp() (*os.File, error) {
 // A File is written once from start to end, and then read.
 type File struct {
 	spool    *Spool
+	owner    string
 	size     int64
 	chunks   []*chunk
 	temp     *os.File
@@ -148,8 +155,8 @@ func (f *File) ReadAt(p []byte, off int64) (int, error) {
 // Close gives the space back.
 func (f *File) Close() error {
 	f.releaseMemory()
-	f.spool.disk.release(f.reserved)
-	f.size, f.reserved = 0, 0
+	f.releaseDisk()
+	f.size = 0
 	if f.temp != nil {
 		return f.temp.Close()
 	}
@@ -190,8 +197,7 @@ func (f *File) spill(size int64) error {
 		}
 	}
 	if err != nil {
-		f.spool.disk.release(f.reserved)
-		f.reserved = 0
+		f.releaseDisk()
 		return diskError(err)
 	}
 	f.releaseMemory()
@@ -203,11 +209,32 @@ func (f *File) reserveDisk(size int64) error {
 	if size <= f.reserved {
 		return nil
 	}
-	if !f.spool.disk.reserve(size - f.reserved) {
-		return fmt.Errorf("%w: uploads in flight would pass --spool-limit (%d bytes); try again, or raise it", ErrFull, f.spool.disk.limit)
+	s, more := f.spool, size-f.reserved
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if others := s.owners[f.owner] - f.reserved; others > 0 && others+size > s.disk.limit-s.disk.limit/4 {
+		return fmt.Errorf("%w: this caller's uploads in flight would pass three quarters of --spool-limit (%d bytes); try again, or raise it", ErrFull, s.disk.limit)
 	}
+	if !s.disk.reserve(more) {
+		return fmt.Errorf("%w: uploads in flight would pass --spool-limit (%d bytes); try again, or raise it", ErrFull, s.disk.limit)
+	}
+	s.owners[f.owner] += more
 	f.reserved = size
 	return nil
+}
+
+func (f *File) releaseDisk() {
+	if f.reserved == 0 {
+		return
+	}
+	s := f.spool
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.disk.release(f.reserved)
+	if s.owners[f.owner] -= f.reserved; s.owners[f.owner] == 0 {
+		delete(s.owners, f.owner)
+	}
+	f.reserved = 0
 }
 
 func diskError(err error) error {

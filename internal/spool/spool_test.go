@@ -18,7 +18,7 @@ func TestReadsBackWhatWasWritten(t *testing.T) {
 		data := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 		for _, announced := range []int64{-1, int64(size)} {
-			f, err := s.Create(announced)
+			f, err := s.Create("a", announced)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -45,20 +45,20 @@ func TestReadsBackWhatWasWritten(t *testing.T) {
 
 func TestRefusesPastItsLimitAndRecovers(t *testing.T) {
 	s := New(t.TempDir(), 3<<20)
-	first, err := s.Create(2 << 20)
+	first, err := s.Create("a", 2<<20)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := s.Create(2 << 20); !errors.Is(err, ErrFull) {
+	if _, err := s.Create("b", 2<<20); !errors.Is(err, ErrFull) {
 		t.Fatalf("announced body: got %v, want ErrFull", err)
 	}
-	growing, _ := s.Create(-1)
+	growing, _ := s.Create("a", -1)
 	if _, err := growing.Write(make([]byte, 2<<20)); !errors.Is(err, ErrFull) {
 		t.Fatalf("growing body: got %v, want ErrFull", err)
 	}
 	growing.Close()
 	first.Close()
-	again, err := s.Create(3 << 20)
+	again, err := s.Create("a", 3<<20)
 	if err != nil {
 		t.Fatalf("after the others ended: %v", err)
 	}
@@ -68,7 +68,7 @@ func TestRefusesPastItsLimitAndRecovers(t *testing.T) {
 func TestSmallBodiesGoToDiskWhenMemoryIsSpent(t *testing.T) {
 	s := New(t.TempDir(), 1<<30)
 	for range MemoryLimit/SmallBody + 2 {
-		f, err := s.Create(SmallBody)
+		f, err := s.Create("a", SmallBody)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -84,10 +84,28 @@ func TestSmallBodiesGoToDiskWhenMemoryIsSpent(t *testing.T) {
 
 func TestMissingDirectoryFailsOnlyLargeBodies(t *testing.T) {
 	s := New(filepath.Join(t.TempDir(), "absent"), 1<<30)
-	if _, err := s.Create(100); err != nil {
+	if _, err := s.Create("a", 100); err != nil {
 		t.Errorf("small body: %v", err)
 	}
-	if _, err := s.Create(2 * SmallBody); !errors.Is(err, ErrFull) || s.Disk().Used != 0 || s.Check() == nil {
+	if _, err := s.Create("a", 2*SmallBody); !errors.Is(err, ErrFull) || s.Disk().Used != 0 || s.Check() == nil {
 		t.Errorf("large body: %v, with %v reserved", err, s.Disk())
 	}
+}
+
+func TestOneOwnerCannotTakeItAll(t *testing.T) {
+	s := New(t.TempDir(), 16<<20)
+	taken := 0
+	for {
+		f, err := s.Create("greedy", 2<<20)
+		if err != nil {
+			break
+		}
+		defer f.Close()
+		taken++
+	}
+	f, err := s.Create("other", 4<<20)
+	if taken != 6 || err != nil {
+		t.Fatalf("after %d uploads of one owner, another gets %v", taken, err)
+	}
+	f.Close()
 }

@@ -10,14 +10,9 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/blob"
-	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/pkg/client"
 )
-
-// entrySlack is how long after its entry a run's files may be dated without
-// suggesting an upload that history missed. It allows for the store's clock too.
-const entrySlack = time.Minute
 
 // GC deletes what p does not keep, one layer at a time.
 func (s *Store) GC(ctx context.Context, job *Job, p Retention) error {
@@ -77,51 +72,6 @@ func (c *collector) collect(ctx context.Context, layer artifact.Layer) (err erro
 	return c.store.tidy(ctx, c.job, c.scan)
 }
 
-// date makes a candidate of each run that holds something. The store's times
-// are used where they settle the matter. They are never too old, but a copy or
-// a rewrite makes them too new, so the metadata is read where that would count.
-func (c *collector) date(ctx context.Context, cutoffs ...int64) error {
-	var doubtful []*candidate
-	for _, r := range c.scan.runs {
-		if r.objects == 0 {
-			continue
-		}
-		entry, placed := r.best(false)
-		run := &candidate{runScan: r, placed: entry.UnixNano, uploaded: entry.UnixNano, imported: entry.Imported || !placed, unlisted: !placed}
-		c.runs = append(c.runs, run)
-		straddles := func(cutoff int64) bool { return run.placed <= cutoff && cutoff < r.lastWrite }
-		if !placed || r.lastUpload > run.placed+int64(entrySlack) || slices.ContainsFunc(cutoffs, straddles) {
-			doubtful = append(doubtful, run)
-		}
-	}
-	return forEach(ctx, doubtful, func(ctx context.Context, _ int, run *candidate) error { return c.redate(ctx, run) })
-}
-
-func (c *collector) redate(ctx context.Context, run *candidate) error {
-	held, err := c.store.listRun(ctx, c.scan.run(run.runScan))
-	if err != nil || len(held) == 0 {
-		return err
-	}
-	held = held.distinct()
-	for i, f := range held {
-		info, err := c.store.bucket.Stat(ctx, f.Key())
-		if err != nil && !errors.Is(err, blob.ErrNotFound) {
-			return err
-		}
-		if info.Meta != "" {
-			held[i].ModTime = envelope.Written(info)
-		}
-	}
-	original := held.scan()
-	run.lastWrite = original.lastWrite
-	if run.unlisted {
-		run.placed, run.uploaded = original.lastUpload, original.lastUpload
-	} else if original.lastUpload > run.placed+int64(entrySlack) {
-		run.uploaded = original.lastUpload
-	}
-	return nil
-}
-
 func (c *collector) countImported() (n int64) {
 	for _, r := range c.runs {
 		if r.imported {
@@ -146,7 +96,8 @@ func (c *collector) readAppliedPlans(ctx context.Context) error {
 		id := artifact.ID{Run: c.scan.run(p.runScan), Attempt: int(p.binAttempt), Name: artifact.PlanJSON}
 		info, err := c.store.bucket.Stat(ctx, id.Key())
 		var v verdict
-		if err == nil {
+		// A job can wait for its turn for as long as it takes.
+		for again := err == nil; again; again = errors.Is(err, ErrBusy) {
 			v, err = c.store.verdictOn(ctx, id, info.Version, !c.job.DryRun)
 		}
 		if errors.Is(err, blob.ErrNotFound) || errors.Is(err, ErrNotFound) {

@@ -261,3 +261,30 @@ func TestGCClearsBookkeepingOnceItIsStale(t *testing.T) {
 	}
 	w.wantOnly("p2")
 }
+
+func TestGCIsNotMisledByAFailedUpload(t *testing.T) {
+	w := newWorld(t)
+	w.put(w.Store, w.id("old", 0, artifact.PlanBin), "old")
+	w.put(w.Store, w.id("new", 0, artifact.PlanBin), "new")
+	w.pass(time.Millisecond)
+	_, err := w.replica(envelope.Format{}, func(_ context.Context, _, name string, call func() error) error {
+		if strings.HasPrefix(name, "layers/") {
+			return errInjected
+		}
+		return call()
+	}).Put(t.Context(), w.id("old", 1, artifact.PlanBin), upload("lost"))
+	if err == nil {
+		t.Fatal("the upload did not fail")
+	}
+	w.gc(w.Store, Retention{KeepPlans: 1})
+	w.wantHistory("new old")
+}
+
+func TestGCIsNotMisledByANameThatCameRoundAgain(t *testing.T) {
+	w := newWorld(t)
+	w.happen("p0 p1 p2")
+	w.pass(time.Hour)
+	w.put(w.Store, w.id("p1", 0, artifact.ShortDiff), "Apply Successful")
+	w.gc(w.Store, Retention{KeepPlans: 1})
+	w.wantHistory("p2 p1")
+}

@@ -218,3 +218,15 @@ func latest(ctx context.Context, s *Store, layer artifact.Layer, name artifact.N
 	}
 	return readAll(s.Open(ctx, id))
 }
+
+func (w *world) summary(s *Store, id artifact.ID) (summary client.Summary) {
+	w.t.Helper()
+	err := s.Summary(w.t.Context(), id, func(got *client.Summary) error {
+		summary = *got
+		return nil
+	})
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return summary
+}

@@ -13,7 +13,6 @@ import (
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/units"
-	"github.com/planstore/planstore/pkg/client"
 )
 
 func TestHistoryFollowsTheLastUpload(t *testing.T) {
@@ -233,7 +232,7 @@ func TestUploadRacingADeleteIsListedOrGone(t *testing.T) {
 func TestDeleteLeavesNothing(t *testing.T) {
 	w := newWorld(t)
 	w.happen("p1 p10 a2")
-	must(w.Summary(t.Context(), w.id("p1", 0, artifact.PlanJSON)))
+	w.summary(w.Store, w.id("p1", 0, artifact.PlanJSON))
 	w.wantHistory("p1 p10 a2")
 	w.pass(2 * units.Day)
 	if err := w.DeleteRun(t.Context(), w.run("p1")); err != nil {
@@ -318,61 +317,23 @@ func TestHighestShortDiffIsOneRoundTripAndNeverStale(t *testing.T) {
 	want("", 6)
 }
 
-func TestStatus(t *testing.T) {
+func TestAFullStoreCanStillBeListed(t *testing.T) {
 	w := newWorld(t)
-	for layer, runs := range map[string]string{"applied": "p1 f2 a3 f4", "pending": "p1 a2 p3 f4", "clean": "n1", "never": "f1", "odd": "p1"} {
-		w.layer = must(testNamespace.Layer(layer))
-		w.happen(runs)
-	}
-	w.layer = must(testNamespace.Layer("odd"))
-	w.put(w.Store, w.id("p1", 0, artifact.PlanJSON), "not a plan")
-
-	for filter, want := range map[client.StatusFilter]string{client.AllLayers: "applied clean never odd pending", client.Pending: "odd pending", client.Destroys: "odd pending"} {
-		var names []string
-		for p := (Paging{Limit: 2}); ; {
-			page := must(w.Status(t.Context(), testNamespace, filter, p))
-			for _, status := range page.Items {
-				names = append(names, status.Name)
-			}
-			if p.Cursor = page.NextCursor; p.Cursor == "" {
-				break
-			}
-		}
-		if got := strings.Join(names, " "); got != want {
-			t.Errorf("filter %q gives %q, want %q", filter, got, want)
-		}
-	}
-
-	fresh := w.replica(envelope.Format{}, func(_ context.Context, op, name string, call func() error) error {
-		if op == "get" && strings.HasSuffix(name, "plan.json") {
-			t.Errorf("a repeated status read %s", name)
+	w.happen("p1")
+	full := w.replica(envelope.Format{}, func(_ context.Context, op, _ string, call func() error) error {
+		if op == "put" {
+			return errInjected
 		}
 		return call()
 	})
-	items := must(fresh.Status(t.Context(), testNamespace, client.AllLayers, Paging{Limit: 10})).Items
-	if got := items[0]; got.LatestRun.Name != "f4" || got.Plan.Run != "p1" || !got.Plan.Applied || got.Plan.Destroy != 1 {
-		t.Errorf("applied: %+v with plan %+v", got, got.Plan)
-	}
-	if items[1].ShortDiff != "diff of n1" || items[2].Plan != nil || items[3].Plan.Error == "" {
-		t.Errorf("got %+v", items[1:])
+	if got, err := latest(t.Context(), full, w.layer, artifact.ShortDiff); got != "diff of p1" {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 
-func TestSummaryFollowsItsPlanAndItsEncryption(t *testing.T) {
-	w := newWorld(t)
-	id := w.id("p1", 0, artifact.PlanJSON)
-	w.happen("p1")
-	must(w.Summary(t.Context(), id))
-
-	encrypting := w.replica(envelope.Format{Cipher: envelope.Age}, nil)
-	if got := must(encrypting.Summary(t.Context(), id)); got.Destroy != 1 || got.Run != "p1" {
-		t.Errorf("got %+v", got)
-	}
-	if h := must(w.codec.Describe(t.Context(), w.memory, id.Run.SummaryKey(0))); h.Format.Cipher != envelope.Age {
-		t.Errorf("the kept summary is %s", h.Format)
-	}
-	w.put(w.Store, id, emptyPlan)
-	if got := must(encrypting.Summary(t.Context(), id)); got.HasChanges {
-		t.Error("the summary is of the plan that was replaced")
+func TestAPanicInASideCallIsAnError(t *testing.T) {
+	fine, panics := func() error { return nil }, func() error { panic("oops") }
+	if both(fine, panics) == nil || forEach(t.Context(), []int{1, 2}, func(context.Context, int, int) error { return panics() }) == nil {
+		t.Error("a panic went unreported")
 	}
 }

@@ -56,6 +56,12 @@ func (j *Job) report(e client.Event) {
 	})
 }
 
+// skipForeign reports a name that breaks the rules, which no route can reach.
+func (j *Job) skipForeign(folder blob.Prefix, name string) {
+	j.report(client.Event{Type: client.EventSkip, Path: folder.String() + name,
+		Reason: "planstore does not use this name; rename or delete it with the store's own tools"})
+}
+
 // carryOn reports err as the failure of path. It returns an error only when the
 // job should stop: the caller has left, or the whole store has failed.
 func (s *Store) carryOn(ctx context.Context, job *Job, path string, err error) error {
@@ -87,7 +93,12 @@ func (s *Store) eachChild(ctx context.Context, job *Job, trees []artifact.Tree, 
 	} else if namespaces, err = in(artifact.Tree.Prefix); err != nil {
 		return err
 	}
-	for _, ns := range parseAll(namespaces, artifact.ParseNamespace) {
+	for _, name := range namespaces {
+		ns, invalid := artifact.ParseNamespace(name)
+		if invalid != nil {
+			job.skipForeign(trees[0].Prefix(), name)
+			continue
+		}
 		names, err := in(ns.In)
 		if err := s.carryOn(ctx, job, pathOf(ns.In(trees[0])), err); err != nil {
 			return err
@@ -109,6 +120,7 @@ func (s *Store) eachLayer(ctx context.Context, job *Job, visit func(artifact.Lay
 			job.count(func(t *client.Totals) { t.Layers++ })
 			return s.carryOn(ctx, job, pathOf(layer.In(artifact.Layers)), visit(layer))
 		}
+		job.skipForeign(ns.In(artifact.Layers), name)
 		return nil
 	})
 }
@@ -118,17 +130,7 @@ func (s *Store) eachRepository(ctx context.Context, job *Job, visit func(artifac
 		if repo, invalid := ns.Repository("repository", name); invalid == nil {
 			return s.carryOn(ctx, job, pathOf(repo.Prefix()), visit(repo))
 		}
+		job.skipForeign(ns.In(artifact.Repositories), name)
 		return nil
 	})
-}
-
-// parseAll drops the folder names that planstore would not have written.
-func parseAll[T any](names []string, parse func(string) (T, error)) []T {
-	var valid []T
-	for _, name := range names {
-		if v, err := parse(name); err == nil {
-			valid = append(valid, v)
-		}
-	}
-	return valid
 }

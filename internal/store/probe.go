@@ -113,9 +113,10 @@ func (s *Store) Sample(ctx context.Context, n int) ([]Address, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, ns := range parseAll(namespaces, artifact.ParseNamespace) {
-			if len(sample) == upTo {
-				break
+		for _, name := range namespaces {
+			ns, invalid := artifact.ParseNamespace(name)
+			if invalid != nil || len(sample) == upTo {
+				continue
 			}
 			names, err := s.folders(ctx, ns.In(tree))
 			for i := 0; err == nil && i < len(names) && len(sample) < upTo; i++ {

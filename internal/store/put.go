@@ -23,6 +23,8 @@ type Upload struct {
 	Size int64
 	// SHA256 is the announced digest, or nil.
 	SHA256 []byte
+	// Caller is whose share of the spool it takes.
+	Caller string
 }
 
 // Put stores an artifact and places its run in history. It returns once both
@@ -90,7 +92,7 @@ type stagedObject struct {
 }
 
 func (s *Store) stage(key blob.Key, up Upload) (*stagedObject, error) {
-	file, err := s.spool.Create(up.Size)
+	file, err := s.spool.Create(up.Caller, up.Size)
 	if err != nil {
 		return nil, err
 	}

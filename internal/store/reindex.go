@@ -69,7 +69,10 @@ func (s *Store) importScanned(ctx context.Context, scan *layerScan) (int64, erro
 	})
 	// A name that somebody mistyped leaves nothing behind.
 	if err == nil && !scan.complete && scan.holdsAnything() {
-		err = s.putEmpty(ctx, scan.layer.CompleteKey())
+		// The marker only saves the next reader this scan, so a full store can still be read.
+		if err := s.putEmpty(ctx, scan.layer.CompleteKey()); err != nil {
+			s.log.WarnContext(ctx, "cannot mark a layer's history as complete", "layer", scan.layer.String(), "error", err)
+		}
 	}
 	return added.Load(), err
 }

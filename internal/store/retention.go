@@ -37,9 +37,10 @@ func (p Retention) limit(kind client.Kind) int {
 // A candidate is a run that gc decides on. Times are in Unix nanoseconds.
 type candidate struct {
 	*runScan
-	// placed is its place in history. uploaded is later where its files show an
-	// upload that history missed.
-	placed, uploaded int64
+	// placed is its place in history. uploaded differs where its files show that
+	// history missed an upload, or counted one that failed. planned differs where
+	// its plan.bin is much older, as when its name has come round again.
+	placed, uploaded, planned int64
 	// unlisted is set on a run that history lacks. It counts as imported.
 	imported, unlisted bool
 	// noChanges is set on a plan that is known to change nothing.
@@ -63,8 +64,13 @@ func orderings(runs []*candidate, includeImported bool) [][]*candidate {
 	}
 	history := sorted(func(c *candidate) int64 { return c.placed })
 	var orders [][]*candidate
-	if slices.ContainsFunc(runs, func(c *candidate) bool { return c.uploaded != c.placed }) {
-		orders = append(orders, sorted(func(c *candidate) int64 { return c.uploaded }))
+	for _, time := range []func(*candidate) int64{
+		func(c *candidate) int64 { return c.uploaded },
+		func(c *candidate) int64 { return c.planned },
+	} {
+		if slices.ContainsFunc(runs, func(c *candidate) bool { return time(c) != c.placed }) {
+			orders = append(orders, sorted(time))
+		}
 	}
 	// A run that history lacks must not push out what callers see as the latest.
 	// Nor must imported runs, which a bucket copy makes look new, unless gc is told to trust them.

@@ -59,16 +59,17 @@ func (r rewriter) rewriteAll(ctx context.Context, folder blob.Prefix, parse func
 		if err != nil {
 			return err
 		}
-		// A page is finished before the next is listed, so that the two forms of one key are never handled at once.
+		// Slashed and ordinary keys come on separate pages, and a page is finished
+		// before the next, so the two forms of one key are never handled at once.
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(rewriters)
 		for _, e := range page.Entries {
 			at, ok := parse(e.Name)
 			if !ok {
-				r.skip(folder.String()+e.Name, "planstore does not use this name")
+				r.job.skipForeign(folder, e.Name)
 				continue
 			}
-			group.Go(func() error { return r.carryOn(ctx, r.job, at.Key().String(), r.rewrite(ctx, at.Key(), e.Info)) })
+			group.Go(recovering(func() error { return r.carryOn(ctx, r.job, at.Key().String(), r.rewrite(ctx, at.Key(), e.Info)) }))
 		}
 		if err := group.Wait(); err != nil || page.Next == "" {
 			return err

@@ -78,7 +78,7 @@ func TestRewriteThereAndBack(t *testing.T) {
 	written := must(w.Describe(t.Context(), watched)).Written
 
 	for _, format := range []envelope.Format{sealed, {Cipher: envelope.Burrito}, {}} {
-		must(w.Summary(t.Context(), watched))
+		w.summary(w.Store, watched)
 		s := withSlashes(w.replica(format, nil))
 		before := w.memory.Keys()
 		planned := w.rewrite(s, true)
@@ -157,5 +157,15 @@ func TestRequireEncryptionUntilRewritten(t *testing.T) {
 	w.rewrite(s, false)
 	if got, err := latest(t.Context(), s, w.layer, artifact.ShortDiff); got != "Apply Successful" {
 		t.Errorf("after: %q, %v", got, err)
+	}
+}
+
+func TestRewriteReportsNamesThatItCannotUse(t *testing.T) {
+	w := newWorld(t)
+	for _, key := range []string{"layers/Team/a/r/0/run.log", "layers/team/bad./r/0/run.log", "layers/team/net/r/x/run.log", "repositories/team/_r/main/a.gitbundle"} {
+		w.plant(keyOf(key), "in clear")
+	}
+	if totals := w.rewrite(w.replica(sealed, nil), false); totals.Skipped != 4 {
+		t.Errorf("totals %+v", totals)
 	}
 }

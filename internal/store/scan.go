@@ -26,8 +26,9 @@ type runScan struct {
 	lastUpload  int64
 	lastAttempt int32
 	lastName    artifact.Name
-	// binAttempt is the highest attempt that holds plan.bin.
+	// binAttempt is the highest attempt that holds plan.bin, and binWrite the last write of one.
 	binAttempt int32
+	binWrite   int64
 
 	entries   []scannedEntry
 	summaries []int
@@ -46,7 +47,7 @@ func (r *runScan) add(f file) {
 		r.lastUpload, r.lastAttempt, r.lastName = at, int32(f.Attempt), f.Name
 	}
 	if f.Name == artifact.PlanBin {
-		r.binAttempt = max(r.binAttempt, int32(f.Attempt))
+		r.binAttempt, r.binWrite = max(r.binAttempt, int32(f.Attempt)), max(r.binWrite, at)
 	}
 	r.objects++
 	r.bytes += f.Size

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -68,7 +69,8 @@ type Store struct {
 	shortDiffs *otter.Cache[artifact.Run, shortDiff]
 	verdicts   *otter.Cache[artifact.ID, verdict]
 
-	parsers chan struct{}
+	// See turn.
+	smallPlans, largePlans chan struct{}
 }
 
 // New returns a Store.
@@ -83,7 +85,8 @@ func New(cfg Config) *Store {
 		entered:           otter.Must(&otter.Options[artifact.Layer, *recentEntry]{MaximumSize: cacheEntries}),
 		shortDiffs:        otter.Must(&otter.Options[artifact.Run, shortDiff]{MaximumSize: cacheEntries}),
 		verdicts:          otter.Must(&otter.Options[artifact.ID, verdict]{MaximumSize: cacheEntries}),
-		parsers:           make(chan struct{}, maxParsers),
+		smallPlans:        make(chan struct{}, smallPlanTurns),
+		largePlans:        make(chan struct{}, largePlanTurns),
 	}
 	if s.now == nil {
 		s.now = time.Now
@@ -133,7 +136,7 @@ func forEach[T any](ctx context.Context, items []T, f func(ctx context.Context, 
 		if groupCtx.Err() != nil {
 			break
 		}
-		group.Go(func() error { return f(groupCtx, i, item) })
+		group.Go(recovering(func() error { return f(groupCtx, i, item) }))
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -141,11 +144,24 @@ func forEach[T any](ctx context.Context, items []T, f func(ctx context.Context, 
 	return ctx.Err()
 }
 
+// recovering turns a panic into an error. net/http does that only for a
+// request's own goroutine, and these parse files that tenants wrote.
+func recovering(f func() error) func() error {
+	return func() (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			}
+		}()
+		return f()
+	}
+}
+
 // both runs two calls side by side, waits for them, and returns the first one's
 // error before the second's.
 func both(first, second func() error) error {
 	done := make(chan error, 1)
-	go func() { done <- second() }()
+	go func() { done <- recovering(second)() }()
 	err := first()
 	if secondErr := <-done; err == nil {
 		return secondErr

@@ -15,32 +15,17 @@ import (
 // WriteChanges writes the JSON of client.Changes for a plan.json. A plan that
 // cannot be read fails before the first write.
 func (s *Store) WriteChanges(ctx context.Context, w io.Writer, id artifact.ID) error {
-	release, err := s.takeParser(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
-	source := &planSource{ctx: ctx, store: s, id: id}
-	return source.blame(plan.WriteChanges(ctx, releasingWriter{w, release}, source.open, sourceOf(id)))
+	return s.withPlans(ctx, []artifact.ID{id}, func(plans []plan.Source) error {
+		return plan.WriteChanges(ctx, w, plans[0], sourceOf(id))
+	})
 }
 
-// A releasingWriter gives up a turn to parse when output starts, so that a
-// caller who reads slowly holds up nobody else.
-type releasingWriter struct {
-	io.Writer
-	release func()
-}
-
-func (w releasingWriter) Write(p []byte) (int, error) {
-	w.release()
-	return w.Writer.Write(p)
-}
-
-// Diff compares the plans of two runs. A nil from means the plan before to.
-func (s *Store) Diff(ctx context.Context, from *Selector, to Selector) (*client.Diff, error) {
+// Diff compares the plans of two runs and passes the result to use. A nil from
+// means the plan before to.
+func (s *Store) Diff(ctx context.Context, from *Selector, to Selector, use func(*client.Diff) error) error {
 	newer, err := s.selectRun(ctx, to, artifact.PlanFiles)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var older *placedRun
 	if from != nil {
@@ -49,22 +34,17 @@ func (s *Store) Diff(ctx context.Context, from *Selector, to Selector) (*client.
 		err = fmt.Errorf("a plan before %s %w; there is nothing to compare it with yet", newer.run, ErrNotFound)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-
-	release, err := s.takeParser(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	a := &planSource{ctx: ctx, store: s, id: older.planJSON()}
-	b := &planSource{ctx: ctx, store: s, id: newer.planJSON()}
-	diff, err := plan.Diff(ctx, a.open, b.open)
-	if err != nil {
-		return nil, b.blame(a.blame(err))
-	}
-	diff.From, diff.To = sourceOf(a.id), sourceOf(b.id)
-	return diff, nil
+	ids := []artifact.ID{older.planJSON(), newer.planJSON()}
+	return s.withPlans(ctx, ids, func(plans []plan.Source) error {
+		diff, err := plan.Diff(ctx, plans[0], plans[1])
+		if err != nil {
+			return err
+		}
+		diff.From, diff.To = sourceOf(ids[0]), sourceOf(ids[1])
+		return use(diff)
+	})
 }
 
 // planJSON names the plan.json of the run's latest plan, which may lack one.
@@ -72,34 +52,57 @@ func (p *placedRun) planJSON() artifact.ID {
 	return artifact.ID{Run: p.run, Attempt: p.held.highest(artifact.PlanFiles), Name: artifact.PlanJSON}
 }
 
-// Secrets returns the sensitive values to mask in a text artifact: those of its
-// own attempt's plan, or else of the nearest earlier plan. It reports false
-// when that plan is absent or unreadable; an older one would know too little.
-func (s *Store) Secrets(ctx context.Context, text artifact.ID) (*plan.Secrets, bool, error) {
+// WithSecrets passes to use the sensitive values to mask in a text artifact.
+// They are not known when a plan that should say what they are is absent or
+// unreadable: an older one would know too little.
+func (s *Store) WithSecrets(ctx context.Context, text artifact.ID, use func(secrets *plan.Secrets, known bool) error) error {
+	ids, err := s.plansFor(ctx, text)
+	if err != nil {
+		return err
+	}
+	if len(ids) == 0 {
+		return use(nil, false)
+	}
+	found := false
+	err = s.withPlans(ctx, ids, func(plans []plan.Source) error {
+		secrets, err := plan.FindSecrets(ctx, plans...)
+		if found = err == nil; !found {
+			return err
+		}
+		return use(secrets, true)
+	})
+	if !found && (errors.Is(err, ErrNotFound) || errors.Is(err, plan.ErrNotAPlan) || IsUnreadable(err)) {
+		return use(nil, false)
+	}
+	return err
+}
+
+// plansFor returns the plan of a text's own attempt. Failing that it returns the
+// nearest earlier plan, and the run's next one: a retry that got further knows
+// the secrets that the failed try printed.
+func (s *Store) plansFor(ctx context.Context, text artifact.ID) (ids []artifact.ID, err error) {
 	held, err := s.listRun(ctx, text.Run)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if _, ok := held.find(text.Attempt, text.Name); !ok {
-		return nil, false, notFound(text)
+		return nil, notFound(text)
 	}
-	upTo := slices.DeleteFunc(slices.Clone(held), func(f file) bool { return f.Attempt > text.Attempt })
-	nearest := &placedRun{run: text.Run, held: upTo}
-	if !upTo.names().HasAny(artifact.PlanFiles) {
-		if nearest, err = s.before(ctx, &placedRun{run: text.Run, held: held}, artifact.PlanFiles); nearest == nil {
-			return nil, false, err
+	later := func(f file) bool { return f.Attempt > text.Attempt }
+	earlier := &placedRun{run: text.Run, held: slices.DeleteFunc(slices.Clone(held), later)}
+	if !earlier.held.names().HasAny(artifact.PlanFiles) {
+		if earlier, err = s.before(ctx, &placedRun{run: text.Run, held: held}, artifact.PlanFiles); err != nil {
+			return nil, err
 		}
 	}
-
-	release, err := s.takeParser(ctx)
-	if err != nil {
-		return nil, false, err
+	if earlier != nil {
+		ids = append(ids, earlier.planJSON())
+		if ids[0].Run == text.Run && ids[0].Attempt == text.Attempt {
+			return ids, nil
+		}
 	}
-	defer release()
-	source := &planSource{ctx: ctx, store: s, id: nearest.planJSON()}
-	secrets, err := plan.FindSecrets(ctx, source.open)
-	if errors.Is(err, ErrNotFound) || errors.Is(err, plan.ErrNotAPlan) || IsUnreadable(err) {
-		return nil, false, nil
+	if next := slices.IndexFunc(held, func(f file) bool { return later(f) && f.Name == artifact.PlanJSON }); next >= 0 {
+		ids = append(ids, held[next].ID)
 	}
-	return secrets, err == nil, err
+	return ids, nil
 }
