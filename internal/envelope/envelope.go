@@ -204,14 +204,17 @@ type nopCloser struct{ io.Writer }
 
 func (nopCloser) Close() error { return nil }
 
-// fill reads until buf is full or r ends, which it reports as io.EOF. Unlike
-// io.ReadFull it never confuses that with a reader's own io.ErrUnexpectedEOF,
-// which is how net/http reports a body that was cut off.
-func fill(r io.Reader, buf []byte) (n int, err error) {
-	for n < len(buf) && err == nil {
-		var read int
-		read, err = r.Read(buf[n:])
-		n += read
+// fill reads until buf is full or r ends. Unlike io.ReadFull it never confuses
+// the end with a reader's own io.ErrUnexpectedEOF, which is how net/http
+// reports a body that was cut off.
+func fill(r io.Reader, buf []byte) (n int, ended bool, err error) {
+	for n < len(buf) {
+		read, err := r.Read(buf[n:])
+		if n += read; err == io.EOF {
+			return n, true, nil
+		} else if err != nil {
+			return n, false, err
+		}
 	}
-	return n, err
+	return n, false, nil
 }

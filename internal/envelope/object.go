@@ -180,11 +180,11 @@ func (o *Object) Read(p []byte) (n int, err error) {
 
 func (o *Object) checkEnd() error {
 	var extra [1]byte
-	n, err := fill(o.plain, extra[:])
+	n, _, err := fill(o.plain, extra[:])
 	switch {
 	case n > 0:
 		return damaged(o.key, "it is longer than what was uploaded")
-	case err != io.EOF:
+	case err != nil:
 		return o.blame(err)
 	case o.digest != nil && !bytes.Equal(o.digest.Sum(nil), o.SHA256):
 		return damaged(o.key, "its SHA-256 is not the one recorded at upload")

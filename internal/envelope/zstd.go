@@ -61,9 +61,9 @@ func (c *compressor) compress(dst io.Writer, src io.Reader) (total int64, err er
 	buf := c.buffers.Get().(*frameBuffer)
 	defer c.buffers.Put(buf)
 	for {
-		n, readErr := fill(src, buf[:frameSize])
-		if readErr != nil && readErr != io.EOF {
-			return total, readErr
+		n, ended, err := fill(src, buf[:frameSize])
+		if err != nil {
+			return total, err
 		}
 		if n > 0 {
 			total += int64(n)
@@ -71,7 +71,7 @@ func (c *compressor) compress(dst io.Writer, src io.Reader) (total int64, err er
 				return total, err
 			}
 		}
-		if readErr == io.EOF {
+		if ended {
 			_, err := dst.Write(appendLength(nil, 0))
 			return total, err
 		}
@@ -136,11 +136,11 @@ func (r *frameReader) nextFrame() error {
 	}
 	if length == 0 {
 		// Reading on also makes a cipher underneath check its own end.
-		n, err := fill(r.src, r.buf[:1])
+		n, ended, err := fill(r.src, r.buf[:1])
 		if n > 0 {
 			return errFraming
 		}
-		r.ended = err == io.EOF
+		r.ended = ended
 		return err
 	}
 	if _, err := io.ReadFull(r.src, r.buf[:length]); err != nil {

@@ -99,5 +99,7 @@ func TestDrainFailsReadinessOnly(t *testing.T) {
 	s.Drain()
 	s.want(503, "shutting down", "GET", "/readyz", "")
 	s.want(200, "OK", "GET", "/healthz", "")
-	s.put(netRun+"run.log", "still served")
+	if r := s.want(200, "", "PUT", netRun+"run.log", "still served"); !r.Close {
+		t.Error("the connection is kept alive")
+	}
 }

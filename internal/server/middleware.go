@@ -44,6 +44,10 @@ func (s *Server) observe(next echo.HandlerFunc) echo.HandlerFunc {
 		res.Header().Set("X-Content-Type-Options", "nosniff")
 		res.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
 		res.Header().Set("Cache-Control", "no-store")
+		if s.serving.Err() != nil {
+			// Callers move to another replica now, rather than race the closing of an idle connection.
+			res.Header().Set("Connection", "close")
+		}
 
 		s.cfg.Metrics.RequestStarted()
 		err := s.recovering(r, func() error { return next(r) })

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"time"
 
@@ -27,10 +28,15 @@ const (
 	// idleTimeout outlasts the 90 seconds of Go's clients, Burrito's among them.
 	// A request sent on a connection that the server is closing would be lost.
 	idleTimeout = 2 * time.Minute
+	// heapFloor spaces out garbage collections, which the SDKs' garbage would
+	// set off every few dozen requests on a heap as small as ours. Raising GOGC
+	// instead would also multiply the peak under a burst of uploads.
+	heapFloor = 16 << 20
 )
 
 // Serve runs the server until ctx ends, and then drains it. It logs to stderr.
 func Serve(ctx context.Context, s *Settings, version string, stderr io.Writer) error {
+	defer runtime.KeepAlive(make([]byte, heapFloor)) // never touched, so never resident
 	log, m := s.logger(stderr), metrics.New(version)
 	cfg := server.Config{
 		Policy: s.policy, Metrics: m, Log: log, BurritoPassphrase: s.envelope.Passphrase,
@@ -168,7 +174,7 @@ func newHTTPServer(h http.Handler, headerTimeout time.Duration, log *slog.Logger
 	}
 }
 
-func (s *Settings) serveMetrics(m *metrics.Metrics, log *slog.Logger) (stop func() error, err error) {
+func (s *Settings) serveMetrics(m *metrics.Metrics, log *slog.Logger) (stop func(), err error) {
 	listener, err := listen("metrics-listen", s.metricsListen)
 	if err != nil {
 		return nil, err
@@ -183,7 +189,7 @@ func (s *Settings) serveMetrics(m *metrics.Metrics, log *slog.Logger) (stop func
 		}
 	}()
 	log.Info("serving metrics", "metrics_url", "http://"+listener.Addr().String()+"/metrics")
-	return srv.Close, nil
+	return func() { srv.Close() }, nil
 }
 
 func (s *Settings) serveUntil(ctx context.Context, handler *server.Server, listener net.Listener, log *slog.Logger) error {
