@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/plan"
@@ -18,7 +21,12 @@ func (s *Server) summary(r *request) error {
 	if err != nil {
 		return err
 	}
-	return s.store.Summary(r.ctx, id, func(summary *client.Summary) error { return r.JSON(http.StatusOK, summary) })
+	return s.store.Summary(r.ctx, id, func(summary *client.Summary) error {
+		// encoding/json would hold a large summary several times over.
+		return s.stream(r, http.StatusOK, jsonType, func(w *bufio.Writer) error {
+			return cmp.Or(json.MarshalWrite(w, summary, jsonv1.DefaultOptionsV1()), w.WriteByte('\n'))
+		})
+	})
 }
 
 func (s *Server) changes(r *request) error {

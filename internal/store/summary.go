@@ -1,12 +1,13 @@
 package store
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"math"
+
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/blob"
@@ -104,19 +105,25 @@ func (s *Store) readSummary(ctx context.Context, id artifact.ID, version string,
 		return nil
 	}
 	var kept keptSummary
-	if data, err := io.ReadAll(o); err != nil || json.Unmarshal(data, &kept) != nil || kept.Rules != summaryRules || kept.PlanVersion != version {
+	// This reads to the end, where the digest is checked.
+	if json.UnmarshalRead(o, &kept) != nil || kept.Rules != summaryRules || kept.PlanVersion != version {
 		return nil
 	}
 	return &kept
 }
 
 func (s *Store) writeSummary(ctx context.Context, id artifact.ID, kept *keptSummary) error {
-	data, err := json.Marshal(kept)
-	if err != nil {
-		return err
-	}
+	// A summary can be tens of megabytes, which encoding/json would hold several times over.
+	text, w := io.Pipe()
 	key := id.Run.SummaryKey(id.Attempt)
-	if _, err := s.putObject(ctx, key, Upload{Body: bytes.NewReader(data), Size: int64(len(data))}); err != nil {
+	err := both(func() error {
+		defer text.Close()
+		_, err := s.putObject(ctx, key, Upload{Body: text, Size: -1})
+		return err
+	}, func() error {
+		return w.CloseWithError(json.MarshalWrite(w, kept, jsonv1.DefaultOptionsV1()))
+	})
+	if err != nil {
 		return err
 	}
 	// The run may have been deleted while its plan was parsed.
