@@ -148,7 +148,7 @@ func (ld load) run(b *testing.B, round int) rate {
 	if t.token != "" {
 		args = append(args, "--header", "Authorization: "+t.token)
 	}
-	args = append(append(args, t.url, "--", strconv.Itoa(ld.layers)), ld.steps(round)...)
+	args = append(append(args, t.url, "--", n, strconv.Itoa(ld.layers)), ld.steps(round)...)
 
 	before := t.cpuTime(b)
 	out, err := exec.CommandContext(b.Context(), "wrk", args...).CombinedOutput()

@@ -1,6 +1,6 @@
 -- Each thread has one connection, and repeats the same steps on layer after layer.
--- Arguments: the number of layers, then a path and a file to PUT (or "-" to GET)
--- for each step. Paths may hold {layer} and {run}.
+-- Arguments: the numbers of connections and layers, then a path and a file to
+-- PUT (or "-" to GET) for each step. Paths may hold {layer} and {run}.
 
 local threads = {}
 
@@ -9,13 +9,12 @@ function setup(thread)
   thread:set("id", #threads)
 end
 
-local layers, layer
+local connections, layers, layer
 local steps, step, run = {}, 0, 0
 
 function init(args)
-  math.randomseed(id)
-  layers = tonumber(args[1])
-  for i = 2, #args, 2 do
+  connections, layers = tonumber(args[1]), tonumber(args[2])
+  for i = 3, #args, 2 do
     local body
     if args[i + 1] ~= "-" then
       local file = assert(io.open(args[i + 1], "rb"))
@@ -29,7 +28,9 @@ end
 function request()
   step = step % #steps + 1
   if step == 1 then
-    layer, run = math.random(layers) - 1, run + 1
+    -- Burrito runs one thing at a time on a layer, so no two connections share one.
+    layer = layer and layer + connections < layers and layer + connections or id - 1
+    run = run + 1
   end
   local s = steps[step]
   local path = s.path:gsub("{layer}", layer):gsub("{run}", id .. "-" .. run)
