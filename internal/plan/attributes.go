@@ -46,7 +46,7 @@ type attributeWalk struct {
 func (w *attributeWalk) run(c *change) error {
 	path := make([]byte, 0, 256)
 	if c.section == sectionOutputs {
-		path = append(path, "value"...)
+		return w.walk(append(path, "value"...), c.guard([]byte(c.address), false))
 	}
 	return w.walk(path, c.node)
 }
@@ -80,19 +80,33 @@ func guardedChildren(n node) func(yield func(step, node) bool) {
 	return func(yield func(step, node) bool) {
 		guardValue := false
 		for s, child := range n.children {
-			if s.name != nil && (child.before.kind() == '"' || child.after.kind() == '"') {
+			var name []byte
+			if s.name != nil {
+				name = s.name.quoted()
 				if s.name.is("name") {
 					guardValue = isCredentialName(child.before) || isCredentialName(child.after)
 				}
-				if isCredentialName(s.name) || guardValue && s.name.is("value") {
-					child.afterMark, child.guessed = value("true"), !child.sensitive()
-				}
 			}
+			child = child.guard(name, n.guarded && !describes(name) || guardValue && string(name) == "value")
 			if !yield(s, child) {
 				return
 			}
 		}
 	}
+}
+
+// guard marks a string, or the strings in a container, if its name or its place
+// says that it is a credential.
+func (n node) guard(name []byte, byPlace bool) node {
+	switch {
+	case n.before.kind() == '"' || n.after.kind() == '"':
+		if byPlace || namesCredential(name) {
+			n.afterMark, n.guessed = value("true"), !n.sensitive()
+		}
+	case n.before.isContainer() || n.after.isContainer():
+		n.guarded = byPlace || namesCredentials(name)
+	}
+	return n
 }
 
 func isCredentialName(v value) bool { return v.kind() == '"' && namesCredential(v.quoted()) }

@@ -27,12 +27,23 @@ func TestAttributes(t *testing.T) {
 		},
 		{`"after":{"u":"pg://me:pw@db","db_password":"pw"}`, `db_password:  -> "(sensitive)" S; u:  -> "pg://me:(sensitive)@db" S`},
 		{`"after":{"env":[{"name":"API_TOKEN","value":"t"}]}`, `env[0].name:  -> "API_TOKEN"; env[0].value:  -> "(sensitive)" S`},
+		{`"after":{"secret":{"name":"db","value":"t"}}`, `secret.name:  -> "db"; secret.value:  -> "(sensitive)" S`},
+		{`"after":{"passwords":["t"],"max_tokens":"5"}`, `max_tokens:  -> "5"; passwords[0]:  -> "(sensitive)" S`},
+		{`"before":{"passwords":["t"]},"after":{"passwords":{"me":"u"}}`, `passwords: ["(sensitive)"] -> {"me":"(sensitive)"} S`},
 		{`"before":{"v":[` + strings.Repeat("1,", maxShown) + `1]},"after_unknown":{"v":true}`, `v: "(too large to show)" -> ?`},
 	} {
 		c := changes(t, planOf(resource("a.b", "update", tc.members)))
 		if got := brief(c.Resources[0].Attributes); got != tc.want || c.Run != "r" || c.Attempt != 2 || c.Outputs == nil {
 			t.Errorf("%.200s:\n got %s\nwant %s", tc.members, got, tc.want)
 		}
+	}
+}
+
+func TestOutputsNamedAsCredentials(t *testing.T) {
+	got := views(t, with(planOf(), `"output_changes":{"password":{"actions":["update"],"before":"planted1","after":"planted2"},`+
+		`"tokens":{"actions":["create"],"after":["planted3"]},"secret_name":{"actions":["create"],"after":"ordinary"}}`))
+	if strings.Contains(got, "planted") || !strings.Contains(got, "ordinary") {
+		t.Error(got)
 	}
 }
 

@@ -12,6 +12,8 @@ const maxCredentialName = 256
 // A terminator says where a credential ends. It outlives a window, as a
 // credential may.
 type terminator struct {
+	block   bool   // before a line that is not indented past
+	indent  string // what stood before a YAML key; or else
 	literal string // at this text; or else
 	stops   string // at one of these bytes; or else
 	quote   byte   // at this quote, with
@@ -26,8 +28,18 @@ const (
 	queryStops = wordStops + "&"
 )
 
-// end returns where the credential that goes on at i ends, or len(text).
-func (t terminator) end(text []byte, i int) int {
+// end returns where the credential that goes on at i ends, and whether more of
+// it may follow the text.
+func (t terminator) end(text []byte, i int) (end int, open bool) {
+	if t.block {
+		return t.blockEnd(text, i)
+	}
+	end = t.delimiter(text, i)
+	return end, end == len(text)
+}
+
+// delimiter returns where the next literal, stop or quote is, or len(text).
+func (t terminator) delimiter(text []byte, i int) int {
 	if t.literal != "" {
 		if n := bytes.Index(text[i:], []byte(t.literal)); n >= 0 {
 			return i + n
@@ -55,11 +67,13 @@ func (t terminator) end(text []byte, i int) int {
 type credentialScanner struct {
 	text  []byte
 	spans []span
+	// paired is the separator of a value whose name, beside it, is a credential's.
+	paired int
 }
 
 // scan returns the credentials in text. If until is set, one goes on at resume.
 func (c *credentialScanner) scan(text []byte, resume int, until terminator) []span {
-	c.text, c.spans = text, c.spans[:0]
+	c.text, c.spans, c.paired = text, c.spans[:0], -1
 	i := 0
 	if until.isSet() {
 		i = c.maskUntil(resume, until)
@@ -91,8 +105,8 @@ func (c *credentialScanner) mask(start, end int) int {
 }
 
 func (c *credentialScanner) maskUntil(start int, t terminator) int {
-	end := c.mask(start, t.end(c.text, start))
-	if end > start && end == len(c.text) {
+	end, open := t.end(c.text, start)
+	if c.mask(start, end); end > start && open {
 		c.spans[len(c.spans)-1].until = t
 	}
 	return end
@@ -152,9 +166,13 @@ func (c *credentialScanner) assignment(i int) int {
 	if bytes.EqualFold(name, []byte("authorization")) || bytes.EqualFold(name, []byte("proxy-authorization")) {
 		return c.authorization(c.gap(i + 1))
 	}
+	if isName(name, "name") {
+		c.notePair(i + 1)
+		return 0
+	}
 	inQuery := start > 0 && (text[start-1] == '?' || text[start-1] == '&')
 	signs := inQuery && (string(name) == "sig" || bytes.HasSuffix(name, []byte("Signature")))
-	if !signs && !namesCredential(name) || hasPrefix(text[i:], "== ") {
+	if !signs && i != c.paired && !namesCredential(name) || hasPrefix(text[i:], "== ") {
 		return 0
 	}
 	after := i + 1
@@ -163,12 +181,23 @@ func (c *credentialScanner) assignment(i int) int {
 	}
 	at := c.gap(after)
 	switch bare := nameEnd == end; {
-	case text[i] == ':' && bare && after == i+1 && (at == after && inARN(text, start) || isAddress(name) || c.isProse(start, at)):
+	case text[i] == ':' && bare && after == i+1 && (at == after && inARN(text, start) || isAddress(name) || i != c.paired && c.isProse(start, at)):
 		return 0
 	case text[i] == '=' && bare && end == i && at > after && !bytes.ContainsAny(text[at:min(at+1, len(text))], `"'`):
 		return 0 // "TOKEN= command" assigns nothing
 	case inQuery:
 		return c.value(at, queryStops)
+	case text[i] == ':':
+		if end := c.blockScalar(start, at); end > 0 {
+			return end
+		}
+	case bare && end == i && at == after:
+		if t := enclosingQuote(text, i); t.isSet() && isBare(text[at:]) {
+			if end = c.maskUntil(at, t); end+1 < len(text) && isQuote(text[end]) && isAlnum(text[end+1]) {
+				return c.maskUntil(end, terminator{stops: wordStops}) // the word goes on
+			}
+			return end
+		}
 	}
 	// A plan shows the old value and then the new one.
 	end = max(c.value(at, wordStops), at)
@@ -178,14 +207,26 @@ func (c *credentialScanner) assignment(i int) int {
 	return end
 }
 
+// isBare reports whether text starts with a value that has no quotes of its own.
+func isBare(text []byte) bool {
+	quote := skip(text[:min(len(text), maxCredentialName)], 0, func(b byte) bool { return b == '\\' })
+	return quote < len(text) && !isQuote(text[quote]) && !hasPrefix(text, "<<") && harmlessValue(text) == 0
+}
+
 // isProse recognises an error such as "cannot get token: connection refused".
 func (c *credentialScanner) isProse(name, value int) bool {
 	text := c.text
 	if name < 2 || text[name-1] != ' ' || !isLetter(text[name-2]) {
 		return false
 	}
-	end := skip(text, value, isLetter)
-	return end > value && end+1 < len(text) && (text[end] == ' ' && isLetter(text[end+1]) || text[end] == ':')
+	if value == len(text) || !isLetter(text[value]) {
+		return false
+	}
+	end := skip(text, value+1, func(b byte) bool { return 'a' <= b && b <= 'z' })
+	if end == value+1 && text[value] <= 'Z' { // an abbreviation
+		end = skip(text, end, func(b byte) bool { return 'A' <= b && b <= 'Z' })
+	}
+	return end+1 < len(text) && (text[end] == ' ' && isLetter(text[end+1]) || text[end] == ':')
 }
 
 // value masks the quoted or bare value at i, and returns where it ends.
@@ -205,6 +246,9 @@ func (c *credentialScanner) value(i int, stops string) int {
 	}
 	if n := harmlessValue(text[i:]); n > 0 {
 		return i + n
+	}
+	if hasPrefix(text[max(0, i-len(" = ")):], " = ") && isReference(text[i:]) {
+		return i
 	}
 	return c.maskUntil(i, terminator{stops: stops})
 }
@@ -231,14 +275,16 @@ func (c *credentialScanner) flag(i int) int {
 	end := skip(c.near(i), i, isNameByte)
 	name := text[i:end]
 	isUser := string(name) == "-u" || string(name) == "--user"
+	if hasPrefix(name, "-p") {
+		if end := c.shortPassword(i); end > 0 {
+			return end
+		}
+	}
 	if !isUser && !namesCredential(name) {
 		return 0
 	}
-	at := c.gap(end)
-	if hasPrefix(text[end:], `" "`) { // as a provisioner lists its arguments
-		at = end + 2
-	}
-	if at == end || at == len(text) || strings.IndexByte("-=:", text[at]) >= 0 {
+	at := c.argument(end)
+	if at == 0 {
 		return 0
 	}
 	if !isUser {
@@ -252,9 +298,12 @@ func (c *credentialScanner) flag(i int) int {
 	return c.value(colon+1, wordStops)
 }
 
-// word masks a bearer token, or a key that says what it is, at i.
+// word masks a bearer token, a setting, or a key that says what it is, at i.
 func (c *credentialScanner) word(i int) int {
 	text := c.text
+	if hasPrefix(text[i:], "configure set ") {
+		return c.setting(c.gap(i + len("configure set")))
+	}
 	if end := i + len("bearer"); end < len(text) && text[i]|0x20 == 'b' && bytes.EqualFold(text[i:end], []byte("bearer")) {
 		at := c.gap(end)
 		token := c.near(at)[at:skip(c.near(at), at, func(b byte) bool { return isBase64(b) || b == '.' })]

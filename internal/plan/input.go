@@ -76,6 +76,8 @@ type locator struct {
 	dec     jsontext.Decoder
 	skipped int
 	sawText bool
+	// afterPlan is set behind a plan, where a wrapper may echo it in a log line.
+	afterPlan bool
 	// instead is what the skipped text looked like, if anything known.
 	instead error
 }
@@ -111,12 +113,25 @@ func (l *locator) locate() error {
 	return notAPlan("it holds no JSON object with a plan's format_version and sections", stepShow)
 }
 
+// findsAnother reports whether a second plan follows the first, at once or at
+// the start of a line.
+func (l *locator) findsAnother() (bool, error) {
+	l.afterPlan = true
+	head, _ := l.r.Peek(probeSize)
+	l.discard(skip(head, 0, isSpace))
+	return l.advance()
+}
+
 // advance tries the first brace of each line until one opens a plan.
 func (l *locator) advance() (found bool, err error) {
 	for l.skipped <= maxWrapper {
 		window, _ := l.r.Peek(probeSize)
 		if len(window) == 0 {
 			return false, nil
+		}
+		if l.afterPlan && window[0] != '{' && !hasPrefix(window, "\ufeff{") {
+			l.skipLine()
+			continue
 		}
 		brace := bytes.IndexByte(window, '{')
 		if brace < 0 {

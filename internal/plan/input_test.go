@@ -44,6 +44,7 @@ func TestSavedForms(t *testing.T) {
 			"cut line":      `{"level":"info","fields":` + "\n" + plan,
 			"lone brace":    "{\n" + plan,
 			"long line":     `{"level":"info","msg":"` + strings.Repeat("{", 5*probeSize) + "\"}\n" + plan,
+			"echoed":        plan + "\n::debug::stdout: " + plan + "\n::debug::exitcode: 0\n",
 			"prefix":        "12:00:00 STDOUT tofu: " + plan,
 		} {
 			if views(t, form) != want {
@@ -79,6 +80,8 @@ func TestNotAPlan(t *testing.T) {
 		{planOf(`{"address":"private"}`), "lacks its address or actions"},
 		{planOf(resource(strings.Repeat("private", maxName), "create", "")), "limit of 16 KiB"},
 		{with(planOf(), `"resource_changes":[]`), "two sections"},
+		{plan + "\nlog {\n" + plan, "more than one plan"},
+		{plan + "\ufeff" + plan, "more than one plan"},
 		{plan + plan, "more than one plan"},
 		{planOf(resource("a.b", "create", `"after":`+deep(maxDepth))), "nesting"},
 		{planOf(resource("a.b", "create", `"after":`+deep(100_000))), "nesting"},

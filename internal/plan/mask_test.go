@@ -31,6 +31,21 @@ var credentialSamples = []string{
 	`  ~ password = "«old»" -> "«new»" # forces replacement`,
 	`  + api_key  = null -> "«new»"`,
 	"password: «hunter2»\nspring.datasource.password: «x»\nusing token: «abc123» now",
+	"  + name  = \"API_TOKEN\"\n  + value = \"«a b»\"\n  + name  = \"REGION\"\n  + value = \"eu\"",
+	"    name  = \"x.password\"\n    type  = \"string\"\n  \x1b[33m~\x1b[0m value = \"«old»\" \x1b[33m->\x1b[0m \"«new»\"",
+	"  - name  = \"API_TOKEN\" -> null\n  - value = \"«old»\" -> null\n  ~ name = \"A\" -> \"DB_PASS\"\n  ~ value = \"«a»\" -> \"«b»\"",
+	"- name: API_TOKEN\n  value: «abc»\n- name: DB_PASS\n  valueFrom: x\n- name: A\n  value: b",
+	`[{"name":"API_TOKEN","value":"«a»"},{"name":"TOKEN"},{"value":"b"}] "{\"Name\":\"API_TOKEN\",\"Value\":\"«c»\"}"`,
+	`--set 'db.password=«two words»' x; export "DB_PASSWORD=«b c»" y "sh \"a=b,token=«d e»\" z" 'token=«it's»' "a"token=«f» g`,
+	`TF_TOKEN_app_terraform_io=«a» db_password_prod = "«b»" admin_password_wo = "«c»" db_password_eu = "«d»" api_token_dev=«e»`,
+	`password=«each.a1» token=«var.b» ["--password", "«a b»", "--token", "--verbose"] ['--token','«c»']`,
+	"  + \"--password\",\n  + \"«a»\",",
+	"the admin password: «hunterZZ9» is set, the other password: «hunterZZ» is too",
+	"db:\n  password: |-\n    «one\n\n    two»\n  user: me\ntoken: >- # note\r\n  «three»\r\nnext: 1",
+	"  + - name: API_TOKEN\n  +   value: |\n  «+     one\n  +     two»\n  + - name: A",
+	"10:01 out: token: |\n«10:02 out:   one»\n10:03 out: user: me\nsaid password: |\n  «two»\nsecret: |\nnext",
+	`docker login -u me -p «a» host; mysql -u me -p«b» db; /bin/mysqldump -p'«c d»'; sshpass -p «e» ssh -p 22 host`,
+	`["docker", "login", "-p", "«a»"]; aws configure set aws_secret_access_key «b/c» && aws configure set region eu`,
 	"private_key = <<-EOT\n  «line one\n  line two\n»EOT\nnext",
 	`login --password «hunter2» --user me; curl -u me:«hunter2» host`,
 	`GET /x?access_token=«abc»&page=2&sig=«a%2Bb»`,
@@ -62,6 +77,9 @@ func TestOrdinaryTextIsUnchanged(t *testing.T) {
 		"module.app.aws_secretsmanager_secret.secret: Creating...",
 		`+ password = (sensitive value)` + "\n" + `~ token = (known after apply)` + "\n" + `secret = null, token = ""`,
 		`secret_name = "db" http_tokens = "required" TOKEN_FILE=/run/t PWD=/src bypass=1 password = var.password`,
+		`token_ttl = 3600 password_length = 16 password_wo_version = 1 password_policy = "a" token_endpoint = "b" token = each.value`,
+		`mkdir -p a; docker run -p 80:80 b; mysql -p db; docker login host && ssh -p 22 host; ["mysql", "-p", "db"]`,
+		"cannot get token: Post failed; cannot read secret: HTTP error",
 		`"arn:aws:secretsmanager:eu-west-1:1:secret:db-AbC"`,
 		"Error: cannot get token: connection refused; a bearer token is needed",
 		"https://example.com:8443/@me ssh://git@example.com/r http://[::1]:80/a@b docker run -u 1000:1000",
@@ -124,6 +142,17 @@ func TestWindowBoundaries(t *testing.T) {
 			if got := mask(t, front+text+back, secrets); got != front+want+back {
 				t.Fatalf("%d before %d:\n got %q\nwant %q", shift, boundary, strings.TrimSpace(got), want)
 			}
+		}
+	}
+}
+
+func TestBlockScalarAcrossWindows(t *testing.T) {
+	const head, tail = "  token: |\n    ", "\n\x1b[32m\x1b[0m    two\r\n\n    three"
+	const after = "\n\x1b[32m\x1b[0m  user: me\n  host: db\n"
+	for shift := range len(tail + after) {
+		text := head + strings.Repeat("x", windowSize-len(head)-shift) + tail + after
+		if got := mask(t, text, nil); got != head+placeholder+after {
+			t.Errorf("%d: got %.100q", shift, got)
 		}
 	}
 }

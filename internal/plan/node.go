@@ -11,6 +11,8 @@ type node struct {
 	echoesInput bool
 	// guessed is set when a name, and not the plan, put the marker there.
 	guessed bool
+	// guarded is set within a list or map whose name says that it holds credentials.
+	guarded bool
 }
 
 // A step leads from a node to a child: by name, or else by index.
@@ -32,12 +34,12 @@ func covers(mark, v value) bool {
 
 // old is the node's old value alone, in the place of the new one.
 func (n node) old() node {
-	return node{after: n.before, afterMark: n.beforeMark, beforeMark: n.afterMark, echoesInput: n.echoesInput}
+	return node{after: n.before, afterMark: n.beforeMark, beforeMark: n.afterMark, echoesInput: n.echoesInput, guarded: n.guarded}
 }
 
 // planned is the node's new value alone.
 func (n node) planned() node {
-	return node{after: n.after, afterMark: n.afterMark, unknown: n.unknown, echoesInput: n.echoesInput}
+	return node{after: n.after, afterMark: n.afterMark, unknown: n.unknown, echoesInput: n.echoesInput, guarded: n.guarded}
 }
 
 // container returns '{' or '[' if all that the node holds is of that kind.

@@ -60,7 +60,7 @@ func (s *stream) decode(r io.Reader, section func(name string) error) error {
 	if err := s.object("the file", section); err != nil {
 		return err
 	}
-	second, err := newLocator(io.MultiReader(bytes.NewReader(s.dec.UnreadBuffer()), l.r)).advance()
+	second, err := newLocator(io.MultiReader(bytes.NewReader(s.dec.UnreadBuffer()), l.r)).findsAnother()
 	if second {
 		return notAPlan("it holds more than one plan", "upload each layer's plan by itself")
 	}

@@ -1,6 +1,9 @@
 package plan
 
-import "bytes"
+import (
+	"bytes"
+	"unicode"
+)
 
 // minPrefixedToken is the least that follows the prefix of a real key.
 const minPrefixedToken = 16
@@ -11,15 +14,12 @@ func namesCredential(name []byte) bool {
 	if len(name) < len("pwd") || len(name) > maxCredentialName {
 		return false
 	}
-	var buffer [maxCredentialName]byte
-	letters := buffer[:0]
-	hasLower := false
-	for _, b := range name {
-		if isLetter(b) {
-			letters = append(letters, b|0x20)
-			hasLower = hasLower || b >= 'a'
-		}
+	if hasPrefix(name, "TF_TOKEN_") { // a host name follows
+		return true
 	}
+	name = unqualified(name)
+	var buffer [maxCredentialName]byte
+	letters := appendLetters(buffer[:0], name)
 	if endsWithAny(letters, "password", "passwd", "passphrase", "secret", "token", "credential", "credentials",
 		"apikey", "accesskey", "secretkey", "privatekey", "accountkey", "authkey", "masterkey", "licensekey",
 		"encryptionkey", "signingkey", "clientkey", "keydata", "secretkeybase", "secretstring", "secretvalue") {
@@ -29,9 +29,50 @@ func namesCredential(name []byte) bool {
 	if tail := name[bytes.LastIndexAny(name, "_.-")+1:]; bytes.EqualFold(tail, []byte("pass")) || bytes.EqualFold(tail, []byte("pwd")) {
 		return len(tail) < len(name) || string(name) == "Pwd"
 	}
-	// Environment variables are often qualified at the end: DB_PASSWORD_PROD.
-	return !hasLower && (contains(name, "PASSWORD_") || contains(name, "SECRET_") || contains(name, "TOKEN_")) &&
-		!endsWithAny(letters, "name", "id", "arn", "file", "path", "dir", "url", "ttl", "type", "length", "version")
+	// Any word may qualify an environment variable, or a password: DB_TOKEN_EU.
+	if contains(name[bytes.LastIndexByte(name, '.')+1:], "password_") {
+		return !describes(name) && !endsWithAny(letters, "policy", "age", "days", "prevention", "encryption", "authentication",
+			"enabled", "required", "count", "size", "mode", "method", "ref", "expiry", "lifetime", "history", "characters")
+	}
+	return (contains(name, "PASSWORD_") || contains(name, "SECRET_") || contains(name, "TOKEN_")) &&
+		!bytes.ContainsFunc(name, unicode.IsLower) && !describes(name)
+}
+
+// unqualified drops the endings that tell one credential from another.
+func unqualified(name []byte) []byte {
+	for {
+		cut := bytes.LastIndexByte(name, '_')
+		switch string(name[cut+1:]) {
+		case "wo", "prod", "production", "staging", "stage", "dev", "test", "qa", "old", "new",
+			"primary", "secondary", "plain", "plaintext", "b64", "base64":
+			if cut > 0 {
+				name = name[:cut]
+				continue
+			}
+		}
+		return name
+	}
+}
+
+// namesCredentials reports whether a list or map of this name holds credentials.
+func namesCredentials(name []byte) bool {
+	return namesCredential(name) || namesCredential(bytes.TrimSuffix(name, []byte("s")))
+}
+
+// describes reports whether a name is that of a fact about a credential.
+func describes(name []byte) bool {
+	var buffer [maxCredentialName]byte
+	return endsWithAny(appendLetters(buffer[:0], name), "name", "id", "arn", "file", "path", "dir", "url", "ttl", "type", "length", "version")
+}
+
+// appendLetters appends the letters of name, in lower case.
+func appendLetters(dst, name []byte) []byte {
+	for _, b := range name {
+		if isLetter(b) {
+			dst = append(dst, b|0x20)
+		}
+	}
+	return dst
 }
 
 func endsWithAny(text []byte, endings ...string) bool {
@@ -53,13 +94,22 @@ func harmlessValue(text []byte) int {
 	}
 	for _, start := range [...]string{
 		placeholder, "(sensitive value)", "(known after apply)", "(write-only attribute)", "(ephemeral value)",
-		"var.", "local.", "data.", "module.", "each.",
 	} {
 		if hasPrefix(text, start) {
 			return len(start)
 		}
 	}
 	return 0
+}
+
+// isReference reports whether text starts like a reference in a configuration.
+func isReference(text []byte) bool {
+	for _, start := range [...]string{"var.", "local.", "data.", "module.", "each.key", "each.value"} {
+		if hasPrefix(text, start) {
+			return true
+		}
+	}
+	return false
 }
 
 // isSelfDescribingKey reports whether text starts with a key that its issuer's
