@@ -47,7 +47,11 @@ func (l *lab) uploadDistant(b *testing.B) {
 	took := inTurns(15, upload(p.ours, storeDelay), upload(p.base, storeDelay), upload(p.ours, 0), upload(p.base, 0))
 	trips := func(i int) float64 { return math.Round(ratio(took[i]-took[i+2], storeDelay)) }
 	cell := func(i int) string { return fmt.Sprintf("%s, %.0f round trips", millis(took[i]), trips(i)) }
-	l.report(b, row{"Uploading a run, one caller, distant store", cell(0), cell(1), ratio(took[1], took[0]), judged("at most 5 round trips", trips(0) <= 5)})
+	target := judged("at most 5 round trips", trips(0) <= 5)
+	if min(trips(0), trips(1)) < float64(len(l.sample)) { // no upload takes less than one
+		target = "too noisy to judge"
+	}
+	l.report(b, row{"Uploading a run, one caller, distant store", cell(0), cell(1), ratio(took[1], took[0]), target})
 }
 
 func (l *lab) latestLoopback(b *testing.B) {
