@@ -27,9 +27,6 @@ func rmCommand() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case strings.HasSuffix(target, "/"):
-			// NS/LAYER/$RUN with RUN unset must not take the layer.
-			return usagef("%q ends in a slash: name the run, or drop the slash to delete all of it", target)
 		case ref.Run == client.Latest:
 			return usagef("latest is only for reading; name the run, as 'planstore ls %s/%s' lists it", ref.Namespace, ref.Layer)
 		}

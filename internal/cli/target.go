@@ -32,6 +32,10 @@ func (f targetForm) parse(arg string) (client.Ref, error) {
 	if len(parts) < f.least || len(parts) > f.most || slices.Contains(parts, "") {
 		return client.Ref{}, usagef("%q: want %s", arg, f)
 	}
+	// In NS/LAYER/$RUN, an unset variable must not come to mean the latest run, or all of them.
+	if strings.HasSuffix(arg, "/") && f.least > 1 && len(parts) < f.most {
+		return client.Ref{}, usagef("%q ends in a slash: name what follows it, or leave the slash out", arg)
+	}
 	parts = append(parts, "", "", "")
 	return client.Ref{Namespace: parts[0], Layer: parts[1], Run: parts[2], Attempt: parts[3]}, nil
 }

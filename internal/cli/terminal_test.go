@@ -128,3 +128,12 @@ func TestLocalTokenStaysOnThisMachine(t *testing.T) {
 		}
 	}
 }
+
+func TestALogCannotHideText(t *testing.T) {
+	for code, kept := range map[string]bool{"": true, "0": true, "01;31": true, "38;5;8": true, "48;2;8;8;8": true, "8": false, "1;8": false, "08": false} {
+		var out strings.Builder
+		if err := copyPrintable(&out, strings.NewReader("\x1b["+code+"mtext"), true); err != nil || strings.HasPrefix(out.String(), "\x1b") != kept {
+			t.Errorf("code %q gave %q, %v", code, &out, err)
+		}
+	}
+}

@@ -52,7 +52,11 @@ func printableJSON(s string) string {
 	return b.String()
 }
 
-var colourCode = regexp.MustCompile(`^\x1b\[[0-9;]*m`)
+// colourCode matches a change of colour or style, other than 8, which hides text.
+var colourCode = func() *regexp.Regexp {
+	const attribute = `([34]8;5;\d+|[34]8;2;\d+;\d+;\d+|0?[0-79]?|[1-9]\d|10[0-7])`
+	return regexp.MustCompile(`^\x1b\[` + attribute + `(;` + attribute + `)*m`)
+}()
 
 // copyPrintable copies a log to a terminal. Its line ends and tabs stay, and its
 // colours if wanted; anything else is treated as by printable.

@@ -12,6 +12,10 @@ func (s *Server) getArtifact(r *request) error {
 	if err != nil {
 		return err
 	}
+	// A misspelt "view" must not be answered with the raw text.
+	if err := r.onlyParams("view"); err != nil && (name == artifact.RunLog || name == artifact.PrettyPlan) {
+		return err
+	}
 	if r.query.Has("view") {
 		return s.masked(r, name)
 	}

@@ -54,6 +54,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	s.want(400, "limit", "GET", netLayer+"/runs?limit=1001", "")
 	s.want(400, "cursor", "GET", netLayer+"/runs?cursor=abc", "")
 	s.want(400, "view", "GET", netRun+"run.log?view=maskd", "")
+	s.want(400, "veiw", "GET", netRun+"run.log?veiw=masked", "")
 	s.want(400, "run", "DELETE", netLayer+"/runs/latest", "")
 	s.want(400, "dryRun", "DELETE", netLayer+"?dryRun=true", "")
 	s.want(400, "If-Match", "DELETE", netLayer, "", "If-Match", `"x"`)

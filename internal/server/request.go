@@ -51,8 +51,8 @@ func (r *request) parseQuery() (err error) {
 	return nil
 }
 
-// onlyParams refuses unknown parameters on routes that destroy things, where a
-// misspelt "dryRun" must not pass unnoticed.
+// onlyParams refuses unknown parameters where a misspelt one, such as "dryRun",
+// would do harm if it passed unnoticed.
 func (r *request) onlyParams(known ...string) error {
 	for _, name := range slices.Sorted(maps.Keys(r.query)) {
 		if !slices.Contains(known, name) {

@@ -247,6 +247,8 @@ func (s *Settings) checkFormats(writeBurrito bool) error {
 		return errors.New("--burrito-config: datastore.storage.encryption.enabled is true and there is no passphrase; set " + envelope.PassphraseVariable)
 	case writeBurrito:
 		cfg.Write.Cipher = envelope.Burrito
+	case s.requireEncryption && s.decryptOnly:
+		return errors.New("--require-encryption: with --decrypt-only, new objects would be stored in clear and then refused; drop one of the two")
 	case s.requireEncryption:
 		return errors.New("--require-encryption: new objects would be stored in clear and then refused; set --encryption-key-file")
 	}

@@ -234,5 +234,5 @@ func TestFormatOfNewObjects(t *testing.T) {
 		equal(t, fmt.Sprint(c.words), mustLoad(t, c.words...).envelope.Write, c.want)
 	}
 	refused(t, envelope.PassphraseVariable, burrito("enabled: true"))
-	refused(t, "--require-encryption", keys, "--decrypt-only", "--require-encryption")
+	refused(t, "--require-encryption: with --decrypt-only", keys, "--decrypt-only", "--require-encryption")
 }

@@ -57,7 +57,7 @@ func readError(at Address, err error) error {
 
 func (s *Store) checkEncrypted(at Address, h envelope.Header) error {
 	if s.requireEncryption && h.Format.Cipher == envelope.Clear {
-		return fmt.Errorf("%s %w, which --require-encryption refuses; encrypt it with `planstore rewrite`", at.Key(), envelope.ErrUnencrypted)
+		return fmt.Errorf("%s %w, which --require-encryption refuses; encrypt it with `planstore rewrite`, adding --min-age if it is under a day old", at.Key(), envelope.ErrUnencrypted)
 	}
 	return nil
 }
