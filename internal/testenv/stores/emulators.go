@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net/http"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
@@ -60,6 +61,8 @@ func (s *Store) startAzurite(t testing.TB) {
 
 	var options azblob.ClientOptions
 	options.Retry.MaxRetries = -1
+	// Azurite can drop an idle connection just as it is reused.
+	options.Transport = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	admin, err := azblob.NewClientFromConnectionString(connectionString(s.Endpoint), &options)
 	must(t, err)
 	s.server = azureServer{admin}
