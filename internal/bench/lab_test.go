@@ -26,6 +26,10 @@ const (
 	namespace        = "bench"
 )
 
+// ramDisk holds the files of rows that measure memory, to which a disk would
+// only add minutes. Files there are not counted as the server's memory.
+const ramDisk = "/dev/shm"
+
 // A lab is what the rows of one table share.
 type lab struct {
 	program string

@@ -58,6 +58,7 @@ func (l *lab) memoryBurst(b *testing.B) {
 
 // memory runs a workload on a fresh server for every driver and format.
 func (l *lab) memory(b *testing.B, limit int64, work workload) {
+	b.Setenv("TMPDIR", ramDisk) // for the stores and the spool
 	for _, store := range []string{stores.Disk, stores.MinIO, stores.GCS, stores.Azurite} {
 		for _, f := range []format{inClear, burritos, zstdInAge} {
 			b.Run(store+"/"+string(f), func(b *testing.B) {

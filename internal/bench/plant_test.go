@@ -60,12 +60,3 @@ func (plant planter) plantLayer(b *testing.B, name string, runs int, held artifa
 		)
 	})
 }
-
-// memoryBucket returns a directory on a RAM disk, where syncing each of
-// 300,000 deletes takes no time. It is not counted as the server's memory.
-func memoryBucket(b *testing.B) *stores.Bucket {
-	dir, err := os.MkdirTemp("/dev/shm", "planstore-bench-")
-	must(b, err)
-	sandbox(b).RemoveLater(b, dir)
-	return &stores.Bucket{URL: dir}
-}

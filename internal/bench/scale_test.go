@@ -151,6 +151,7 @@ func planOf(size, padding int) (plan []byte, resources int) {
 }
 
 func (l *lab) gc(b *testing.B) {
+	b.Setenv("TMPDIR", ramDisk)
 	b.Run("many-layers", func(b *testing.B) {
 		l.gcGrowth(b, "layers of 1000", func(runs int) int { return runs / 1000 })
 	})
@@ -162,7 +163,7 @@ func (l *lab) gc(b *testing.B) {
 func (l *lab) gcGrowth(b *testing.B, shape string, layersFor func(runs int) int) {
 	const keptPlans = 10 // gc's default
 	collect := func(runs int) (cell string, peak int64) {
-		bucket, layers := memoryBucket(b), layersFor(runs)
+		bucket, layers := stores.Start(b, stores.Disk).NewBucket(b), layersFor(runs)
 		for i := range layers {
 			planterFor(bucket).plantLayer(b, numbered("layer", i), runs/layers, artifact.PlanBin, func(int) []byte { return nil })
 		}
