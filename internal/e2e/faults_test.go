@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
@@ -162,7 +163,9 @@ func removeBucket(t *testing.T, store string, b *stores.Bucket) {
 		admin := caller{t: t, base: endpoint, transport: &http.Transport{DisableKeepAlives: true}}
 		admin.delete("/storage/v1/b/" + b.Name).is(200)
 	case stores.Azurite:
-		_, err := azureAdmin(t, b).DeleteContainer(t.Context(), b.Name, nil)
+		admin, err := azblob.NewClientFromConnectionString(strings.TrimPrefix(b.Env[0], "AZURE_STORAGE_CONNECTION_STRING="), nil)
+		must(t, err)
+		_, err = admin.DeleteContainer(t.Context(), b.Name, nil)
 		must(t, err)
 	default:
 		admin := s3.New(s3.Options{

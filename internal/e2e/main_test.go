@@ -6,12 +6,9 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
 
 	"github.com/planstore/planstore/internal/blob"
 	"github.com/planstore/planstore/internal/blob/blobtest"
@@ -65,22 +62,7 @@ func drivers() []string { return append(clouds(), stores.Disk) }
 
 func newBucket(t testing.TB, store string) *stores.Bucket {
 	t.Helper()
-	if store != stores.Azurite {
-		return stores.Shared(t, store).NewBucket(t)
-	}
-	// Azurite can drop an idle connection as it is reused, so every call to it needs retries.
-	b := stores.Shared(t, store).MissingBucket(t)
-	_, err := azureAdmin(t, b).CreateContainer(t.Context(), b.Name, nil)
-	must(t, err)
-	b.Raw = blob.WithRetries(b.Raw, patience)
-	return b
-}
-
-func azureAdmin(t testing.TB, b *stores.Bucket) *azblob.Client {
-	t.Helper()
-	admin, err := azblob.NewClientFromConnectionString(strings.TrimPrefix(b.Env[0], "AZURE_STORAGE_CONNECTION_STRING="), nil)
-	must(t, err)
-	return admin
+	return stores.Shared(t, store).NewBucket(t)
 }
 
 // cluster returns the API server that all tests share.

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"net/http"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
@@ -52,17 +51,23 @@ func connectionString(endpoint string) string {
 
 type azureServer struct{ admin *azblob.Client }
 
+// keepConnections stops Node from closing idle connections after five seconds,
+// which loses a request that is sent just then. Azurite's own flag for it has no effect.
+const keepConnections = `Object.defineProperty(require("http").Server.prototype, "keepAliveTimeout", {get: () => 0, set() {}})`
+
 func (s *Store) startAzurite(t testing.TB) {
 	t.Helper()
 	azurite, port := testenv.Tool(t, "azurite-blob"), freePort(t)
 	s.Endpoint = "http://" + testenv.IPv4 + ":" + port
-	p := s.sandbox.Start(t, []string{"AZURITE_ACCOUNTS=" + azureAccount + ":" + azureKey()}, azurite,
+	env := []string{
+		"AZURITE_ACCOUNTS=" + azureAccount + ":" + azureKey(),
+		fmt.Sprintf("NODE_OPTIONS=--require %q", s.sandbox.WriteFile(t, "keep-connections.js", keepConnections)),
+	}
+	p := s.sandbox.Start(t, env, azurite,
 		"--blobHost", testenv.IPv4, "--blobPort", port, "--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent")
 
 	var options azblob.ClientOptions
 	options.Retry.MaxRetries = -1
-	// Azurite can drop an idle connection just as it is reused.
-	options.Transport = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	admin, err := azblob.NewClientFromConnectionString(connectionString(s.Endpoint), &options)
 	must(t, err)
 	s.server = azureServer{admin}
