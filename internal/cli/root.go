@@ -90,6 +90,14 @@ not found, and 1 otherwise.`,
 			return usagef("name a shell: planstore completion bash|zsh|fish|powershell")
 		}
 	}
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		// And an unknown topic likewise.
+		help.Args = func(_ *cobra.Command, topic []string) error {
+			_, _, err := root.Find(topic)
+			return err
+		}
+	}
 	return root
 }
 

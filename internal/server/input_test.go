@@ -55,6 +55,8 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	s.want(400, "cursor", "GET", netLayer+"/runs?cursor=abc", "")
 	s.want(400, "view", "GET", netRun+"run.log?view=maskd", "")
 	s.want(400, "veiw", "GET", netRun+"run.log?veiw=masked", "")
+	s.want(400, "form", "GET", netLayer+"/diff?form=r1", "")
+	s.want(400, "filters", "GET", "/v1/namespaces/team/status?filters=destroys", "")
 	s.want(400, "run", "DELETE", netLayer+"/runs/latest", "")
 	s.want(400, "dryRun", "DELETE", netLayer+"?dryRun=true", "")
 	s.want(400, "If-Match", "DELETE", netLayer, "", "If-Match", `"x"`)

@@ -52,6 +52,9 @@ func (s *Server) status(r *request) error {
 	if err != nil {
 		return err
 	}
+	if err := r.onlyParams("filter", "limit", "cursor"); err != nil {
+		return err
+	}
 	filter := client.StatusFilter(r.query.Get("filter"))
 	if filter != client.AllLayers && filter != client.Pending && filter != client.Destroys {
 		return &artifact.InvalidError{Param: "filter", Value: string(filter), Rule: "must be pending or destroys"}

@@ -42,6 +42,9 @@ func (s *Server) diff(r *request) error {
 	if err != nil {
 		return err
 	}
+	if err := r.onlyParams("from", "to"); err != nil {
+		return err
+	}
 	to, err := selectRun(layer, cmp.Or(r.query.Get("to"), artifact.Latest))
 	if err != nil {
 		return fmt.Errorf("to: %w", err)
