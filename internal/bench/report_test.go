@@ -77,7 +77,7 @@ func (l *lab) printTable(header string) {
 	w.Flush()
 }
 
-func median[T time.Duration | float64](values []T) T {
+func median(values []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 

@@ -16,7 +16,7 @@ const (
 	storeDelay  = 30 * time.Millisecond
 	connections = 16
 	fleet       = 200 // layers
-	wrkRounds   = 5
+	wrkRounds   = 10
 	wrkTime     = "2s"
 )
 
@@ -130,23 +130,31 @@ func (r rate) String() string {
 	return fmt.Sprintf("%.0f/s, %d µs CPU", r.perSecond, r.cpuEach.Microseconds())
 }
 
-// measure runs the loads in turns, after one round to warm up, and returns their medians.
+// A tally is what wrk did in one round, or in several.
+type tally struct {
+	operations int
+	took, cpu  time.Duration
+}
+
+// measure runs the loads in turns, after one round to warm up. It adds the rounds
+// up: on a machine whose speed drifts, two medians would come from different moments.
 func measure(b *testing.B, loads ...load) []rate {
-	perSecond, cpuEach := make([][]float64, len(loads)), make([][]time.Duration, len(loads))
+	totals := make([]tally, len(loads))
 	for round := range 1 + wrkRounds {
 		for i, ld := range loads {
-			r := ld.run(b, round)
-			perSecond[i], cpuEach[i] = append(perSecond[i], r.perSecond), append(cpuEach[i], r.cpuEach)
+			if t, sum := ld.run(b, round), totals[i]; round > 0 {
+				totals[i] = tally{sum.operations + t.operations, sum.took + t.took, sum.cpu + t.cpu}
+			}
 		}
 	}
 	rates := make([]rate, len(loads))
-	for i := range rates {
-		rates[i] = rate{median(perSecond[i][1:]), median(cpuEach[i][1:])}
+	for i, t := range totals {
+		rates[i] = rate{float64(t.operations) / t.took.Seconds(), t.cpu / time.Duration(t.operations)}
 	}
 	return rates
 }
 
-func (ld load) run(b *testing.B, round int) rate {
+func (ld load) run(b *testing.B, round int) tally {
 	t, n := ld.target, strconv.Itoa(connections)
 	args := []string{"--threads", n, "--connections", n, "--duration", wrkTime, "--timeout", "1m", "--script", "wrk.lua"}
 	if t.token != "" {
@@ -166,7 +174,7 @@ func (ld load) run(b *testing.B, round int) rate {
 	if err != nil || failed > 0 || operations == 0 {
 		b.Fatalf("wrk against %s: %d of %d requests failed (%v)\n%s", t.url, failed, requests, err, out)
 	}
-	return rate{float64(operations) / float64(micros) * 1e6, cpu / time.Duration(operations)}
+	return tally{operations, time.Duration(micros) * time.Microsecond, cpu}
 }
 
 func needWrk(b *testing.B) {
