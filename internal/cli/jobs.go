@@ -34,7 +34,12 @@ plan.bin, and the plan before each kept apply or failed run. It does not ask.`,
 	flags.Var(optionalDuration{&opts.IdleLayers}, "idle-layers", "delete whole layers that match --layer-pattern and were not written for this long")
 	flags.StringVar(&opts.LayerPattern, "layer-pattern", "", "the `GLOB` for --idle-layers")
 	flags.Var(optionalDuration{&opts.OldBundles}, "old-bundles", "delete a bundle once its ref has had a newer one for this long")
-	cmd.MarkFlagsRequiredTogether("idle-layers", "layer-pattern")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if flags.Changed("idle-layers") != flags.Changed("layer-pattern") {
+			return errors.New("--idle-layers and --layer-pattern go together, as in --idle-layers 14d --layer-pattern '*-pr-*'")
+		}
+		return nil
+	}
 
 	return jobCommand(cmd, &opts.Namespace, &opts.DryRun, func(ctx context.Context, api *client.Client, report func(client.Event)) (client.Totals, error) {
 		return api.GC(ctx, opts, report)

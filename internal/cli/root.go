@@ -12,7 +12,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/planstore/planstore/internal/service"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -66,6 +68,7 @@ not found, and 1 otherwise.`,
 		SilenceErrors: true,
 	}
 	root.SetVersionTemplate("planstore {{.Version}}\n")
+	root.SetFlagErrorFunc(explainFlagError)
 	// Without this, 'planstore --json ls' would take ls for the flag's value.
 	root.Flags().Bool("json", false, "")
 	root.Flags().Lookup("json").Hidden = true
@@ -99,6 +102,14 @@ not found, and 1 otherwise.`,
 		}
 	}
 	return root
+}
+
+func explainFlagError(_ *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		flag := invalid.GetFlag()
+		return fmt.Errorf("--%s: %w", flag.Name, service.ExplainValue(flag, invalid.GetValue(), invalid.Unwrap()))
+	}
+	return err
 }
 
 // onStart has cmd and every command under it call f just before it runs.

@@ -19,7 +19,10 @@ func showCommand() *cobra.Command {
 	}
 	withChanges := cmd.Flags().Bool("changes", false, "add each changed attribute, with secrets masked")
 	markdown := cmd.Flags().Bool("markdown", false, "print Markdown for a pull-request comment")
-	remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
+		if r.asJSON && *markdown {
+			return usagef("--json and --markdown are two formats; give only one")
+		}
 		ref, err := readForm.parse(args[0])
 		if err != nil {
 			return err
@@ -51,8 +54,6 @@ func showCommand() *cobra.Command {
 		}
 		return nil
 	}, readForm.complete)
-	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
-	return cmd
 }
 
 func (c *console) printPlan(ref client.Ref, summary client.Summary, changes *client.Changes) {

@@ -38,12 +38,21 @@ func (s *Settings) loadEnvironment() (err error) {
 
 func set(f *pflag.Flag, value string) error {
 	f.Changed = true
-	err := f.Value.Set(value)
+	if err := f.Value.Set(value); err != nil {
+		return ExplainValue(f, value, err)
+	}
+	return nil
+}
+
+// ExplainValue words err, with which f refused value, for a user. The flag
+// types of pflag itself name the function that failed and not the rule.
+func ExplainValue(f *pflag.Flag, value string, err error) error {
 	if wanted, ok := map[string]string{
 		"bool":     "true or false",
 		"int":      "a whole number",
+		"uint":     "a whole number, 0 or more",
 		"duration": "a duration such as 30s or 5m",
-	}[f.Value.Type()]; ok && err != nil {
+	}[f.Value.Type()]; ok {
 		return fmt.Errorf("%.40q is not %s", value, wanted)
 	}
 	return err
