@@ -28,8 +28,17 @@ type Caller struct {
 	UID    string
 	Groups []string
 	Extra  map[string][]string
+	// Job is set for a CI job's token.
+	Job Job
 	// Local is set for the holder of the local token, who may do everything.
 	Local bool
+}
+
+// A Job is what a CI provider's token says of the job that holds it.
+type Job struct {
+	// ID tells the job from every other of the same caller, and stays the same when its token is renewed.
+	ID                     string
+	Actor, Repository, Ref string
 }
 
 // ServiceAccount returns the caller's service account, if it is one.

@@ -28,11 +28,16 @@ const (
 	GetBundles
 	CreateBundles
 	Maintain
+	CreatePreviews
+	CreatePlans
+	CreateApplies
+	CreateApprovals
 )
 
 // Permissions lists every permission.
 func Permissions() []Permission {
-	return []Permission{ListRuns, GetRuns, DeleteRuns, GetViews, GetArtifacts, CreateArtifacts, GetBundles, CreateBundles, Maintain}
+	return []Permission{ListRuns, GetRuns, DeleteRuns, GetViews, GetArtifacts, CreateArtifacts, GetBundles, CreateBundles, Maintain,
+		CreatePreviews, CreatePlans, CreateApplies, CreateApprovals}
 }
 
 // Rule returns the permission as a Role spells it.
@@ -47,6 +52,10 @@ func (p Permission) Rule() (resource, verb string) {
 		GetBundles:      {"bundles", "get"},
 		CreateBundles:   {"bundles", "create"},
 		Maintain:        {"maintenance", "create"},
+		CreatePreviews:  {"previews", "create"},
+		CreatePlans:     {"plans", "create"},
+		CreateApplies:   {"applies", "create"},
+		CreateApprovals: {"approvals", "create"},
 	}[p]
 	return rule[0], rule[1]
 }

@@ -30,11 +30,17 @@ type storedRecord struct {
 	Speculative bool              `json:"speculative,omitempty"`
 	BinSHA256   string            `json:"binSHA256,omitempty"`
 	JSONSHA256  string            `json:"jsonSHA256,omitempty"`
+	Tool        string            `json:"tool,omitempty"`
+	Workspace   string            `json:"workspace,omitempty"`
+	Mocked      bool              `json:"mocked,omitempty"`
+	Cancelled   bool              `json:"cancelled,omitempty"`
 	Commit      string            `json:"commit,omitempty"`
 	Branch      string            `json:"branch,omitempty"`
 	URL         string            `json:"url,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	By          string            `json:"by,omitempty"`
+	Actor       string            `json:"actor,omitempty"`
+	Repository  string            `json:"repository,omitempty"`
 	Pod         string            `json:"pod,omitempty"`
 	Started     time.Time         `json:"started"`
 	Finished    time.Time         `json:"finished,omitzero"`
@@ -48,7 +54,8 @@ func EncodeRecord(r api.Record, heard time.Time) ([]byte, error) {
 		Format: recordFormat, Action: string(r.Action), State: string(r.State), ExitCode: r.ExitCode, Speculative: r.Speculative,
 		BinSHA256: r.SHA256[api.PlanBin], JSONSHA256: r.SHA256[api.PlanJSON],
 		Commit: r.Commit, Branch: r.Branch, URL: r.URL, Labels: r.Labels,
-		By: r.By, Pod: r.Pod, Started: r.Started, Finished: r.Finished, Heard: heard.UTC(),
+		Tool: r.Tool, Workspace: r.Workspace, Mocked: r.Mocked, Cancelled: r.Cancelled,
+		By: r.By, Actor: r.Actor, Repository: r.Repository, Pod: r.Pod, Started: r.Started, Finished: r.Finished, Heard: heard.UTC(),
 	}
 	if r.Plan != nil {
 		s.PlanRun, s.PlanAttempt = r.Plan.Run, r.Plan.Attempt
@@ -60,7 +67,8 @@ func (s *storedRecord) decode() *api.Record {
 	r := &api.Record{
 		Action: api.Kind(s.Action), State: api.RunState(s.State), ExitCode: s.ExitCode, Speculative: s.Speculative,
 		Commit: s.Commit, Branch: s.Branch, URL: s.URL, Labels: s.Labels,
-		By: s.By, Pod: s.Pod, Started: s.Started, Finished: s.Finished,
+		Tool: s.Tool, Workspace: s.Workspace, Mocked: s.Mocked, Cancelled: s.Cancelled,
+		By: s.By, Actor: s.Actor, Repository: s.Repository, Pod: s.Pod, Started: s.Started, Finished: s.Finished,
 	}
 	if s.PlanRun != "" {
 		r.Plan = &api.PlanSource{Run: s.PlanRun, Attempt: s.PlanAttempt}

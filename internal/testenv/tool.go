@@ -69,7 +69,7 @@ func Planstore(t testing.TB) string {
 	defer built.Unlock()
 	if built.path == "" {
 		path := filepath.Join(NewSandbox(t).Dir, "planstore")
-		cmd := exec.Command("go", "build", "-o", path, "./cmd/planstore")
+		cmd := exec.Command("go", "build", "-ldflags=-w", "-o", path, "./cmd/planstore")
 		cmd.Dir, cmd.Env = Root(t), startEnv
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("building planstore: %v\n%s", err, out)

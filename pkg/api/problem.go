@@ -33,6 +33,9 @@ const (
 	CodeNoRoute          = "no_such_route"          // 404
 	CodeMethodNotAllowed = "method_not_allowed"     // 405
 	CodeConflict         = "conflict"               // 409
+	CodeAttemptTaken     = "attempt_taken"          // 409
+	CodeNotApproved      = "not_approved"           // 409
+	CodeSuperseded       = "superseded"             // 409
 	CodeChanged          = "precondition_failed"    // 412
 	CodeTooLarge         = "too_large"              // 413
 	CodeBadEncoding      = "unsupported_encoding"   // 415
@@ -59,8 +62,14 @@ var (
 	ErrUnauthenticated = errors.New("not authenticated")
 	// ErrForbidden means that the caller lacks a permission.
 	ErrForbidden = errors.New("forbidden")
-	// ErrConflict means that an append does not fit the log as it is stored.
+	// ErrConflict means that a write does not fit what is stored.
 	ErrConflict = errors.New("conflict")
+	// ErrAttemptTaken means that another runner has begun that attempt.
+	ErrAttemptTaken = errors.New("attempt taken")
+	// ErrNotApproved means that a plan waits for approval, or has been rejected.
+	ErrNotApproved = errors.New("not approved")
+	// ErrSuperseded means that a protected layer has moved on since the plan was made.
+	ErrSuperseded = errors.New("superseded")
 	// ErrTooLarge means that an upload is over the server's limit.
 	ErrTooLarge = errors.New("too large")
 	// ErrNotAPlan means that the stored plan.json is not a plan.
@@ -99,6 +108,12 @@ func (p *Problem) Is(target error) bool {
 		return target == ErrForbidden
 	case CodeConflict:
 		return target == ErrConflict
+	case CodeAttemptTaken:
+		return target == ErrAttemptTaken
+	case CodeNotApproved:
+		return target == ErrNotApproved
+	case CodeSuperseded:
+		return target == ErrSuperseded
 	case CodeTooLarge:
 		return target == ErrTooLarge
 	case CodeNotAPlan:

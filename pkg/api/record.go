@@ -25,6 +25,9 @@ const (
 	// Lost is how a running attempt reads once its runner has been silent for
 	// too long. It cannot be written, and the attempt may come back.
 	Lost RunState = "lost"
+	// Refused is how the timeline shows a pod of Burrito's that was denied a
+	// plan for want of approval. No record has it.
+	Refused RunState = "refused"
 )
 
 // A Record is what an attempt's runner says happened.
@@ -40,6 +43,13 @@ type Record struct {
 	// SHA256 has, in hexadecimal, the digests of the PlanBin and PlanJSON that
 	// a plan uploaded or an apply fetched.
 	SHA256 map[Artifact]string `json:"sha256,omitempty"`
+	// Tool is the program that ran, such as "tofu" or "terragrunt".
+	Tool      string `json:"tool,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
+	// Mocked marks a plan that was made from Terragrunt's mock outputs.
+	Mocked bool `json:"mocked,omitempty"`
+	// Cancelled marks an attempt whose runner was told to stop.
+	Cancelled bool `json:"cancelled,omitempty"`
 
 	Commit string `json:"commit,omitempty"`
 	Branch string `json:"branch,omitempty"`
@@ -47,11 +57,14 @@ type Record struct {
 	URL    string            `json:"url,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// The server sets these four, whatever it is sent.
-	By       string    `json:"by,omitempty"`
-	Pod      string    `json:"pod,omitempty"`
-	Started  time.Time `json:"started,omitzero"`
-	Finished time.Time `json:"finished,omitzero"`
+	// The server sets the rest, whatever it is sent. Actor and Repository are
+	// the person and the repository that a CI job's token names.
+	By         string    `json:"by,omitempty"`
+	Actor      string    `json:"actor,omitempty"`
+	Repository string    `json:"repository,omitempty"`
+	Pod        string    `json:"pod,omitempty"`
+	Started    time.Time `json:"started,omitzero"`
+	Finished   time.Time `json:"finished,omitzero"`
 }
 
 // A LogSize confirms that an append is stored.

@@ -17,14 +17,18 @@ type Hit struct {
 	// one that set out to apply it.
 	Kind Kind `json:"kind"`
 	// Applied is set on an apply that succeeded. Inferred is set on an apply
-	// that names no plan, and is taken to have applied the one before it.
+	// that has no record, and is taken to have applied the one before it.
 	Applied  bool `json:"applied"`
 	Inferred bool `json:"inferred,omitempty"`
-	// These four come from the run's record, if it has one.
+	// These come from the run's record, if it has one.
 	State       RunState `json:"state,omitempty"`
 	Speculative bool     `json:"speculative,omitempty"`
 	Commit      string   `json:"commit,omitempty"`
 	By          string   `json:"by,omitempty"`
+	Actor       string   `json:"actor,omitempty"`
+	Repository  string   `json:"repository,omitempty"`
+	// Plan is the plan that an apply set out to apply.
+	Plan *PlanSource `json:"plan,omitempty"`
 }
 
 // A SearchPage is one page of a search. The search is whole only once
@@ -39,9 +43,10 @@ type SearchPage struct {
 	Gaps []Gap `json:"gaps,omitempty"`
 }
 
-// A Gap is a run that a search could not look into.
+// A Gap is an attempt that may have made a matching change, for all that a search can tell.
 type Gap struct {
-	Layer string `json:"layer"`
-	Run   string `json:"run"`
-	Error string `json:"error"`
+	Layer   string `json:"layer"`
+	Run     string `json:"run"`
+	Attempt int    `json:"attempt"`
+	Error   string `json:"error"`
 }

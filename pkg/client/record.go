@@ -19,6 +19,18 @@ const comebackTime = 30 * time.Second
 // PutRecord replaces an attempt's record, and returns it as it is stored. A
 // runner sends its running record again now and then, so as not to read as lost.
 func (c *Client) PutRecord(ctx context.Context, ref Ref, record Record) (Record, error) {
+	return c.putRecord(ctx, ref, record, http.Header{})
+}
+
+// Begin is [Client.PutRecord] for the running record that begins an attempt. It
+// fails with [ErrAttemptTaken] if the attempt exists, or another runner is
+// beginning it. claim tells this runner from others: pass the same random
+// text, such as that of [crypto/rand.Text], when trying again.
+func (c *Client) Begin(ctx context.Context, ref Ref, record Record, claim string) (Record, error) {
+	return c.putRecord(ctx, ref, record, http.Header{"Planstore-Claim": {claim}})
+}
+
+func (c *Client) putRecord(ctx context.Context, ref Ref, record Record, header http.Header) (Record, error) {
 	if err := ref.checkExact(); err != nil {
 		return Record{}, err
 	}
@@ -30,7 +42,7 @@ func (c *Client) PutRecord(ctx context.Context, ref Ref, record Record) (Record,
 	if err != nil {
 		return Record{}, err
 	}
-	header := http.Header{"Content-Type": {"application/json"}}
+	header.Set("Content-Type", "application/json")
 	return c.record(ctx, request{method: http.MethodPut, route: ref.route().join("record"), header: header, body: body})
 }
 

@@ -17,6 +17,8 @@ type SearchOptions struct {
 	Action Action
 	// Since keeps the runs that are no older than this. Zero keeps all.
 	Since time.Duration
+	// From is Since as a time, and outranks it. Until is the first time that is too new.
+	From, Until time.Time
 	// Applied keeps only applies that succeeded.
 	Applied bool
 }
@@ -31,7 +33,10 @@ func (c *Client) Search(ctx context.Context, namespace string, opts SearchOption
 		with("layer", opts.Layer).
 		with("action", string(opts.Action)).
 		with("applied", flagParam(opts.Applied))
-	if opts.Since != 0 {
+	r = r.with("until", timeParam(opts.Until))
+	if !opts.From.IsZero() {
+		r = r.with("since", timeParam(opts.From))
+	} else if opts.Since != 0 {
 		r = r.with("since", opts.Since.String())
 	}
 	return pages(ctx, c, r, func(p SearchPage) string { return p.NextCursor })
