@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/store"
@@ -17,6 +18,7 @@ import (
 type Core struct {
 	Objects     *object.Bucket
 	Index       *history.Index
+	Logs        *livelog.Logs
 	Store       *store.Store
 	Views       *views.Views
 	Maintenance *maintenance.Maintainer
@@ -39,8 +41,9 @@ func New(objects *object.Bucket, opts Options) *Core {
 	}
 	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	c := &Core{Objects: objects, Index: history.New(objects, history.Config{Now: opts.Now, Log: log, LostAfter: cmp.Or(opts.LostAfter, DefaultLostAfter)})}
-	c.Store = store.New(objects, c.Index)
+	c.Logs = livelog.New(objects, c.Index)
+	c.Store = store.New(objects, c.Index, c.Logs)
 	c.Views = views.New(objects, c.Index, c.Store, log)
-	c.Maintenance = maintenance.New(objects, c.Index, c.Store, c.Views)
+	c.Maintenance = maintenance.New(objects, c.Index, c.Logs, c.Store, c.Views)
 	return c
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/object"
-	"github.com/planstore/planstore/internal/store"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/internal/views"
 	"github.com/planstore/planstore/pkg/api"
@@ -133,15 +133,15 @@ func (p *pipelines) print(j *job) {
 	p.step++
 	j.printed += fmt.Sprintln("line", p.step)
 	from, s, id := max(0, j.acknowledged-p.rand.IntN(3)), p.pickReplica(), p.id(j.name, 0, artifact.RunLog)
-	log, err := s.Store.Append(p.t.Context(), id, int64(from), []byte(j.printed[from:]), 1<<20)
-	if _, refused := errors.AsType[*store.ConflictError](err); refused || err == nil && int(log.Size) != len(j.printed) {
+	log, err := s.Logs.Append(p.t.Context(), id, int64(from), []byte(j.printed[from:]), 1<<20)
+	if _, refused := errors.AsType[*livelog.ConflictError](err); refused || err == nil && int(log.Size) != len(j.printed) {
 		p.failf("%s: %+v, %v after %d bytes", id, log, err, len(j.printed))
 	}
 	if err == nil {
 		j.acknowledged = len(j.printed)
 	}
 	if log.Fragmented {
-		_ = s.Store.Join(p.t.Context(), id)
+		_ = s.Logs.Join(p.t.Context(), id)
 	}
 }
 
@@ -155,7 +155,7 @@ func (p *pipelines) finish(j *job) {
 		p.store(j, artifact.PlanBin, "PK")
 	}
 	p.send(j)
-	if left := must(p.Index.ListRun(p.t.Context(), p.run(j.name))).LiveLog(0); len(left.Cover)+len(left.Spare) > 0 {
+	if left := livelog.PiecesOf(must(p.Index.ListRun(p.t.Context(), p.run(j.name))), 0); len(left.Cover)+len(left.Spare) > 0 {
 		p.failf("an ended attempt has pieces: %+v", left)
 	}
 }

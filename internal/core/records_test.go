@@ -124,7 +124,7 @@ func TestStatesFollowTheRecords(t *testing.T) {
 
 	w.apply("a2", "p1", api.Running)
 	w.pass(DefaultLostAfter - time.Second)
-	must(w.Store.Append(t.Context(), w.id("a2", 0, artifact.RunLog), 0, []byte("a sign of life"), 100))
+	must(w.Logs.Append(t.Context(), w.id("a2", 0, artifact.RunLog), 0, []byte("a sign of life"), 100))
 	w.pass(DefaultLostAfter - time.Second)
 	w.wantState(api.StateRunning, "p1")
 	w.pass(2 * time.Second)

@@ -3,6 +3,7 @@ package maintenance
 
 import (
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/store"
 	"github.com/planstore/planstore/internal/views"
@@ -12,11 +13,12 @@ import (
 type Maintainer struct {
 	objects *object.Bucket
 	index   *history.Index
+	logs    *livelog.Logs
 	store   *store.Store
 	views   *views.Views
 }
 
 // New returns a Maintainer.
-func New(objects *object.Bucket, index *history.Index, store *store.Store, views *views.Views) *Maintainer {
-	return &Maintainer{objects, index, store, views}
+func New(objects *object.Bucket, index *history.Index, logs *livelog.Logs, store *store.Store, views *views.Views) *Maintainer {
+	return &Maintainer{objects, index, logs, store, views}
 }

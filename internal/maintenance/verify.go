@@ -16,6 +16,7 @@ import (
 	"github.com/planstore/planstore/internal/blob"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
 	"github.com/planstore/planstore/pkg/api"
@@ -205,14 +206,14 @@ func (v *verifier) confirmMismatches(ctx context.Context) error {
 
 // liveLog reports a gap between the pieces of a log, each of which may be intact.
 func (v *verifier) liveLog(ctx context.Context, run *history.Run, attempt int) error {
-	if len(run.Files.LiveLog(attempt).Spare) == 0 {
+	if len(livelog.PiecesOf(run.Files, attempt).Spare) == 0 {
 		return nil
 	}
 	id := run.ID(attempt, artifact.RunLog)
 	if _, sealed := run.Files.Find(attempt, artifact.RunLog); sealed {
 		return nil
 	}
-	log, err := v.m.store.OpenLog(ctx, id)
+	log, err := v.m.logs.Open(ctx, id)
 	switch {
 	case err == nil:
 		return log.Close()

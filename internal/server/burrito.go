@@ -64,7 +64,7 @@ func (s *Server) burritoGetLog(r *request) error {
 	o, id, err := s.burritoOpen(r, artifact.RunLog)
 	switch {
 	case errors.Is(err, object.ErrNotFound) && id.Attempt >= 0:
-		log, err = s.core.Store.OpenLog(r.ctx, id)
+		log, err = s.core.Logs.Open(r.ctx, id)
 	case err == nil:
 		if log, err = o, s.core.Objects.Preload(o); err != nil {
 			o.Close()

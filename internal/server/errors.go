@@ -16,10 +16,10 @@ import (
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/limits"
+	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/plan"
 	"github.com/planstore/planstore/internal/spool"
-	"github.com/planstore/planstore/internal/store"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -61,8 +61,8 @@ var causes = []struct {
 	{spool.ErrFull, http.StatusServiceUnavailable, api.CodeOverloaded, ""},
 	{limits.ErrBusy, http.StatusServiceUnavailable, api.CodeOverloaded, ""},
 	{history.ErrImporting, http.StatusServiceUnavailable, api.CodeImporting, ""},
-	{store.ErrSealing, http.StatusServiceUnavailable, api.CodeOverloaded, ""},
-	{store.ErrLogTooLarge, http.StatusRequestEntityTooLarge, api.CodeTooLarge, "nothing was appended; log less, or raise --max-artifact-size"},
+	{livelog.ErrSealing, http.StatusServiceUnavailable, api.CodeOverloaded, ""},
+	{livelog.ErrTooLarge, http.StatusRequestEntityTooLarge, api.CodeTooLarge, "nothing was appended; log less, or raise --max-artifact-size"},
 	{envelope.ErrReplaced, http.StatusServiceUnavailable, api.CodeStoreUnavailable, ""},
 	{blob.ErrNoBucket, http.StatusServiceUnavailable, api.CodeStoreUnavailable, "restore it, or correct the server's --storage"},
 	{blob.ErrDenied, http.StatusServiceUnavailable, api.CodeStoreUnavailable, "check the server's credentials with `planstore doctor`"},
@@ -78,7 +78,7 @@ func classify(r *request, err error) *failure {
 	if _, ok := errors.AsType[*artifact.InvalidError](err); ok {
 		return &failure{http.StatusBadRequest, api.CodeInvalid, err.Error()}
 	}
-	if _, ok := errors.AsType[*store.ConflictError](err); ok {
+	if _, ok := errors.AsType[*livelog.ConflictError](err); ok {
 		return &failure{http.StatusConflict, api.CodeConflict, err.Error()}
 	}
 	for _, cause := range causes {
@@ -127,7 +127,7 @@ func (f *failure) write(r *request, cause error) {
 	h.Set("Content-Type", "application/problem+json")
 	r.Response().WriteHeader(f.status)
 	problem := api.Problem{Type: "about:blank", Title: http.StatusText(f.status), Status: f.status, Detail: detail, Code: f.code, RequestID: r.id}
-	if conflict, ok := errors.AsType[*store.ConflictError](cause); ok {
+	if conflict, ok := errors.AsType[*livelog.ConflictError](cause); ok {
 		problem.Size = &conflict.Size
 	}
 	_ = json.NewEncoder(r.Response()).Encode(problem)

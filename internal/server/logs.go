@@ -15,10 +15,10 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
+	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
 	"github.com/planstore/planstore/internal/redact"
-	"github.com/planstore/planstore/internal/store"
 	"github.com/planstore/planstore/internal/views"
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -49,7 +49,7 @@ func (s *Server) appendLog(r *request) error {
 	if err != nil {
 		return err
 	}
-	log, err := s.core.Store.Append(r.ctx, id, offset, data, s.cfg.MaxArtifactSize)
+	log, err := s.core.Logs.Append(r.ctx, id, offset, data, s.cfg.MaxArtifactSize)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *Server) appendLog(r *request) error {
 		// The runner's next append must not wait for this.
 		s.background.Go(func() {
 			ctx := context.WithoutCancel(r.ctx)
-			if err := parallel.Safely(func() error { return s.core.Store.Join(ctx, id) })(); err != nil {
+			if err := parallel.Safely(func() error { return s.core.Logs.Join(ctx, id) })(); err != nil {
 				s.cfg.Log.Warn("cannot join the pieces of a log; it will be slower to open", "log", id.String(), "error", err)
 			}
 		})
@@ -160,12 +160,12 @@ func (s *Server) sendMasked(r *request, id artifact.ID, secrets *redact.Secrets)
 
 // sendLog answers with a log that may be live. masking is nil for the raw text.
 func (s *Server) sendLog(r *request, id artifact.ID, q textQuery, masking *views.Masking, need auth.Permission) error {
-	ctx, open := r.ctx, s.core.Store.OpenLog
+	ctx, open := r.ctx, s.core.Logs.Open
 	if q.follow = q.follow && r.Request().Method != http.MethodHead; q.follow {
 		var stop func()
 		ctx, stop = s.followContext(r, id.Run.Layer().Namespace(), need)
 		defer stop()
-		open = s.core.Store.Follow
+		open = s.core.Logs.Follow
 	}
 	log, err := open(ctx, id)
 	if err != nil {
@@ -216,7 +216,7 @@ func (s *Server) sendLog(r *request, id artifact.ID, q textQuery, masking *views
 }
 
 // sendLogSoFar answers with raw bytes, from start or in the range that is asked for.
-func (s *Server) sendLogSoFar(r *request, log *store.Log, start int64, takesRange bool) error {
+func (s *Server) sendLogSoFar(r *request, log *livelog.Log, start int64, takesRange bool) error {
 	req, h := r.Request(), r.Response().Header()
 	if tags := req.Header.Values("If-Match"); tags != nil && !listsTag(tags, "*") {
 		return &failure{http.StatusPreconditionFailed, api.CodeChanged, "this log has no ETag while it is live or read in part; ask without If-Match"}
@@ -247,7 +247,7 @@ func outOfRange(r *request, size int64) error {
 }
 
 // maskLog holds back the end of a log that may grow, since that may be the start of a secret.
-func maskLog(w io.Writer, log *store.Log, secrets *redact.Secrets, follow bool) error {
+func maskLog(w io.Writer, log *livelog.Log, secrets *redact.Secrets, follow bool) error {
 	masked, buf := redact.NewWriter(w, secrets), make([]byte, followBuffer)
 	for {
 		n, readErr := log.Read(buf)
@@ -270,7 +270,7 @@ func maskLog(w io.Writer, log *store.Log, secrets *redact.Secrets, follow bool) 
 }
 
 // tailOffset returns where the last lines of a log start, in the text that will be sent.
-func tailOffset(log *store.Log, masking *views.Masking, lines int64) (int64, error) {
+func tailOffset(log *livelog.Log, masking *views.Masking, lines int64) (int64, error) {
 	// Masking depends on what came before, so only raw text can be read from near its end.
 	for window := int64(64 << 10); ; window *= 8 {
 		from := max(0, log.Size-window)

@@ -23,7 +23,7 @@ func (s *Store) Put(ctx context.Context, id artifact.ID, up object.Upload) (api.
 	ctx = context.WithoutCancel(ctx)
 	listed, err := s.index.Enter(ctx, id, func(at time.Time) error { return s.objects.Commit(ctx, staged, at) })
 	if _, recorded := listed.Find(id.Attempt, artifact.Record); err == nil && recorded {
-		err = s.outlastSeal(ctx, id, staged)
+		err = s.logs.OutlastSeal(ctx, id, staged)
 	}
 	return staged.Receipt(), err
 }

@@ -48,7 +48,7 @@ func (s *Store) PutRecord(ctx context.Context, run artifact.Run, attempt int, re
 		err = s.index.EnsureEntered(ctx, run, r.Files)
 	}
 	if err == nil && record.State != api.Running {
-		err = s.Seal(ctx, r.ID(attempt, artifact.RunLog))
+		err = s.logs.Seal(ctx, r.ID(attempt, artifact.RunLog))
 	}
 	return record, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/planstore/planstore/internal/blob"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
 	"github.com/planstore/planstore/pkg/api"
@@ -203,7 +204,7 @@ func (v *Views) describeArtifact(ctx context.Context, r *history.Run, attempt in
 		if name != artifact.RunLog {
 			return api.ArtifactInfo{}, nil
 		}
-		live := r.Files.LiveLog(attempt)
+		live := livelog.PiecesOf(r.Files, attempt)
 		if info.Size, info.Time, info.Live = live.Size(), live.Heard(), true; info.Size == 0 {
 			return api.ArtifactInfo{}, nil
 		}

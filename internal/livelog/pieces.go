@@ -1,4 +1,4 @@
-package history
+package livelog
 
 import (
 	"cmp"
@@ -6,23 +6,24 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/history"
 )
 
-// A LiveLog is the pieces of an attempt's log, as a listing shows them. They
+// Pieces are the pieces of an attempt's log, as a listing shows them. They
 // count only while the attempt has no run.log.
-type LiveLog struct {
+type Pieces struct {
 	// Cover is the fewest pieces that hold the log from its start, in order.
-	Cover Files
+	Cover history.Files
 	// Spare are the rest: those that others overlap, and those past a gap.
-	Spare Files
+	Spare history.Files
 	// Seals has a mark for each replica that has begun to make the pieces into a run.log.
-	Seals Files
+	Seals history.Files
 }
 
-// LiveLog returns the pieces of an attempt's log.
-func (c Files) LiveLog(attempt int) (l LiveLog) {
-	var pieces Files
-	for _, f := range c {
+// PiecesOf returns the pieces of an attempt's log.
+func PiecesOf(files history.Files, attempt int) (l Pieces) {
+	var pieces history.Files
+	for _, f := range files {
 		switch {
 		case f.Attempt != attempt || f.Name != artifact.LogPiece:
 		case f.Piece.End == 0:
@@ -31,7 +32,7 @@ func (c Files) LiveLog(attempt int) (l LiveLog) {
 			pieces = append(pieces, f)
 		}
 	}
-	slices.SortFunc(pieces, func(a, b File) int {
+	slices.SortFunc(pieces, func(a, b history.File) int {
 		return cmp.Or(cmp.Compare(a.Piece.Start, b.Piece.Start), cmp.Compare(a.Piece.UnixNano, b.Piece.UnixNano))
 	})
 	for len(pieces) > 0 && pieces[0].Piece.Start <= l.Size() {
@@ -56,7 +57,7 @@ func (c Files) LiveLog(attempt int) (l LiveLog) {
 }
 
 // Size counts the bytes of the log.
-func (l LiveLog) Size() int64 {
+func (l Pieces) Size() int64 {
 	if len(l.Cover) == 0 {
 		return 0
 	}
@@ -64,7 +65,7 @@ func (l LiveLog) Size() int64 {
 }
 
 // Heard returns when the last bytes arrived, or the zero time.
-func (l LiveLog) Heard() time.Time {
+func (l Pieces) Heard() time.Time {
 	if len(l.Cover) == 0 {
 		return time.Time{}
 	}

@@ -1,4 +1,4 @@
-package store
+package livelog
 
 import (
 	"bytes"
@@ -30,7 +30,7 @@ var ErrSealing = errors.New("is being sealed; send the same bytes again shortly"
 
 // Seal makes the pieces of the log id into a run.log, unless there is one or
 // the attempt has been deleted, and removes them.
-func (s *Store) Seal(ctx context.Context, id artifact.ID) error {
+func (s *Logs) Seal(ctx context.Context, id artifact.ID) error {
 	var mark history.File
 	finish := func(state logState) error {
 		marks := slices.DeleteFunc(state.live.Seals, func(f history.File) bool { return f.ID != mark.ID && s.isUnderWay(f) })
@@ -65,7 +65,7 @@ func (s *Store) Seal(ctx context.Context, id artifact.ID) error {
 	return fmt.Errorf("%s %w; try again", id, envelope.ErrReplaced)
 }
 
-func (s *Store) writeWhole(ctx context.Context, state logState) (done bool, err error) {
+func (s *Logs) writeWhole(ctx context.Context, state logState) (done bool, err error) {
 	log := s.newLog(ctx, state, 0)
 	defer log.Close()
 	staged, err := s.objects.Stage(state.id.Key(), object.Upload{Body: log, Size: state.size})
@@ -81,16 +81,16 @@ func (s *Store) writeWhole(ctx context.Context, state logState) (done bool, err 
 	return true, s.objects.Commit(ctx, staged, state.live.Heard())
 }
 
-func (s *Store) isUnderWay(seal history.File) bool {
+func (s *Logs) isUnderWay(seal history.File) bool {
 	return s.index.Stamp().Sub(time.Unix(0, seal.Piece.UnixNano)) < sealTime
 }
 
-func (s *Store) deletePieces(ctx context.Context, live history.LiveLog) error {
+func (s *Logs) deletePieces(ctx context.Context, live Pieces) error {
 	return s.deleteEach(ctx, slices.Concat(live.Cover, live.Spare))
 }
 
-// outlastSeal stores a run.log again if a sealing that began before it overwrites it.
-func (s *Store) outlastSeal(ctx context.Context, id artifact.ID, staged *object.Staged) error {
+// OutlastSeal stores a run.log again if a sealing that began before it overwrites it.
+func (s *Logs) OutlastSeal(ctx context.Context, id artifact.ID, staged *object.Staged) error {
 	for until := time.Now().Add(putPatience); time.Now().Before(until); {
 		state, err := s.logState(ctx, id)
 		switch {

@@ -1,4 +1,4 @@
-package store
+package livelog
 
 import (
 	"context"
@@ -20,7 +20,7 @@ const pollEvery = 500 * time.Millisecond
 type feed struct {
 	id        artifact.ID
 	stop      context.CancelFunc
-	followers int // guarded by Store.mu
+	followers int // guarded by Logs.mu
 
 	mu    sync.Mutex
 	state logState
@@ -32,7 +32,7 @@ type feed struct {
 }
 
 // Follow opens a log whose reads wait for more, until its attempt has ended or is lost.
-func (s *Store) Follow(ctx context.Context, id artifact.ID) (*Log, error) {
+func (s *Logs) Follow(ctx context.Context, id artifact.ID) (*Log, error) {
 	opened := time.Now()
 	f := s.join(ctx, id)
 	state, err := f.await(ctx, func(_ logState, asked time.Time) bool { return !asked.Before(opened) })
@@ -45,7 +45,7 @@ func (s *Store) Follow(ctx context.Context, id artifact.ID) (*Log, error) {
 	return log, nil
 }
 
-func (s *Store) join(ctx context.Context, id artifact.ID) *feed {
+func (s *Logs) join(ctx context.Context, id artifact.ID) *feed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.feeds[id]
@@ -59,7 +59,7 @@ func (s *Store) join(ctx context.Context, id artifact.ID) *feed {
 	return f
 }
 
-func (s *Store) leave(f *feed) {
+func (s *Logs) leave(f *feed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f.followers--; f.followers == 0 {
@@ -68,7 +68,7 @@ func (s *Store) leave(f *feed) {
 	}
 }
 
-func (s *Store) poll(ctx context.Context, f *feed) {
+func (s *Logs) poll(ctx context.Context, f *feed) {
 	ticker := time.NewTicker(pollEvery)
 	defer ticker.Stop()
 	var state logState
@@ -90,7 +90,7 @@ func (s *Store) poll(ctx context.Context, f *feed) {
 	}
 }
 
-func (s *Store) pollOnce(ctx context.Context, id artifact.ID, before logState) (logState, error) {
+func (s *Logs) pollOnce(ctx context.Context, id artifact.ID, before logState) (logState, error) {
 	known := before.size
 	if before.record == nil {
 		known = math.MaxInt64 // the first poll tells followers where they may start

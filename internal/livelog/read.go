@@ -1,4 +1,4 @@
-package store
+package livelog
 
 // A live log is immutable pieces, one for each append, until it is sealed into
 // a run.log. Where there is a run.log, that is the log, and any pieces are left
@@ -39,7 +39,7 @@ const (
 type logState struct {
 	id     artifact.ID
 	record *api.Record
-	live   history.LiveLog
+	live   Pieces
 	// whole is set if there is a run.log.
 	whole *envelope.Header
 	size  int64
@@ -47,12 +47,12 @@ type logState struct {
 	end []byte
 }
 
-func (s *Store) logState(ctx context.Context, id artifact.ID) (logState, error) {
+func (s *Logs) logState(ctx context.Context, id artifact.ID) (logState, error) {
 	r, err := s.index.Load(ctx, id.Run)
 	if err != nil {
 		return logState{}, err
 	}
-	state := logState{id: id, live: r.Files.LiveLog(id.Attempt)}
+	state := logState{id: id, live: PiecesOf(r.Files, id.Attempt)}
 	state.record, err = r.Record(id.Attempt)
 	state.size = state.live.Size()
 	if f, ok := r.Files.Find(id.Attempt, artifact.RunLog); ok {
@@ -67,7 +67,7 @@ func (s *Store) logState(ctx context.Context, id artifact.ID) (logState, error) 
 // moment: it can pass a name before that is written, and reach the pieces that it
 // stands for after they are deleted. Beside a join that shows as a gap. Beside a
 // sealing nothing need show, so run.log is asked for by name afterwards.
-func (s *Store) settledLogState(ctx context.Context, id artifact.ID) (logState, error) {
+func (s *Logs) settledLogState(ctx context.Context, id artifact.ID) (logState, error) {
 	for range tries {
 		state, err := s.logState(ctx, id)
 		if err != nil || state.whole != nil || state.record == nil {
@@ -87,7 +87,7 @@ func (s *Store) settledLogState(ctx context.Context, id artifact.ID) (logState, 
 
 // growingLogState is settledLogState for a caller who knows of size bytes and will
 // look again. One listing is enough if it shows a running attempt with that many.
-func (s *Store) growingLogState(ctx context.Context, id artifact.ID, size int64) (logState, error) {
+func (s *Logs) growingLogState(ctx context.Context, id artifact.ID, size int64) (logState, error) {
 	state, err := s.logState(ctx, id)
 	if err != nil || state.whole != nil || state.running() && state.size >= size && !state.hasGap() {
 		return state, err
@@ -106,7 +106,7 @@ func (l logState) exists() bool {
 }
 
 // piece returns the bytes of a piece, which the caller must not change.
-func (s *Store) piece(ctx context.Context, id artifact.ID) ([]byte, error) {
+func (s *Logs) piece(ctx context.Context, id artifact.ID) ([]byte, error) {
 	// Others may be waiting for the same load, so it outlives this caller.
 	return s.pieces.Get(context.WithoutCancel(ctx), id, otter.LoaderFunc[artifact.ID, []byte](func(ctx context.Context, id artifact.ID) ([]byte, error) {
 		o, err := s.objects.Open(ctx, id)
@@ -132,7 +132,7 @@ type Log struct {
 	Live, Growing bool
 
 	ctx    context.Context
-	store  *Store
+	logs   *Logs
 	state  logState
 	offset int64
 	feed   *feed // set when it follows
@@ -142,8 +142,8 @@ type Log struct {
 	seam   []byte
 }
 
-// OpenLog opens a log as far as it has arrived.
-func (s *Store) OpenLog(ctx context.Context, id artifact.ID) (*Log, error) {
+// Open opens a log as far as it has arrived.
+func (s *Logs) Open(ctx context.Context, id artifact.ID) (*Log, error) {
 	state, err := s.settledLogState(ctx, id)
 	if err != nil {
 		return nil, err
@@ -154,13 +154,13 @@ func (s *Store) OpenLog(ctx context.Context, id artifact.ID) (*Log, error) {
 	return s.newLog(ctx, state, 0), nil
 }
 
-func (s *Store) newLog(ctx context.Context, state logState, offset int64) *Log {
-	return &Log{Size: state.size, Live: state.whole == nil, Growing: state.running(), ctx: ctx, store: s, state: state, offset: offset}
+func (s *Logs) newLog(ctx context.Context, state logState, offset int64) *Log {
+	return &Log{Size: state.size, Live: state.whole == nil, Growing: state.running(), ctx: ctx, logs: s, state: state, offset: offset}
 }
 
 // From returns a reader of the same Size bytes that starts at offset and does not follow.
 func (l *Log) From(offset int64) *Log {
-	from := l.store.newLog(l.ctx, l.state, offset)
+	from := l.logs.newLog(l.ctx, l.state, offset)
 	from.Size = l.Size
 	return from
 }
@@ -194,7 +194,7 @@ func (l *Log) Read(p []byte) (n int, err error) {
 			// What has gone since the listing was joined into a larger piece, or sealed.
 			if err = l.fetch(); errors.Is(err, object.ErrNotFound) && misses < tries {
 				misses++
-				l.state, err = l.store.settledLogState(l.ctx, l.state.id)
+				l.state, err = l.logs.settledLogState(l.ctx, l.state.id)
 			}
 		}
 		if err != nil {
@@ -228,11 +228,11 @@ func (l *Log) fetch() error {
 	cover := l.state.live.Cover
 	cover = cover[sort.Search(len(cover), func(i int) bool { return cover[i].Piece.End > l.offset }):]
 	batch := cover[:1]
-	if _, cached := l.store.pieces.GetIfPresent(cover[0].ID); !cached {
+	if _, cached := l.logs.pieces.GetIfPresent(cover[0].ID); !cached {
 		batch = cover[:min(len(cover), piecesAtOnce)]
 	}
 	return parallel.Each(l.ctx, batch, func(ctx context.Context, i int, f history.File) error {
-		data, err := l.store.piece(ctx, f.ID)
+		data, err := l.logs.piece(ctx, f.ID)
 		if i > 0 {
 			return nil // it is in the cache now, or else fails again when its time comes
 		}
@@ -253,7 +253,7 @@ func (l *Log) openWhole() error {
 		}
 		return nil
 	}
-	o, err := l.store.objects.Open(l.ctx, l.state.id)
+	o, err := l.logs.objects.Open(l.ctx, l.state.id)
 	if err != nil {
 		return err
 	}
@@ -279,7 +279,7 @@ func (l *Log) Close() error {
 		l.whole.Close()
 	}
 	if l.feed != nil {
-		l.store.leave(l.feed)
+		l.logs.leave(l.feed)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package store
+package livelog
 
 import (
 	"bytes"
@@ -19,8 +19,8 @@ import (
 // joinAt is how many small pieces are made into one.
 const joinAt = 16
 
-// ErrLogTooLarge means that an append would take a log past its limit.
-var ErrLogTooLarge = errors.New("the log would pass the limit on an artifact's size")
+// ErrTooLarge means that an append would take a log past its limit.
+var ErrTooLarge = errors.New("the log would pass the limit on an artifact's size")
 
 // A ConflictError means that an append does not fit the log, which is unchanged.
 type ConflictError struct {
@@ -47,7 +47,7 @@ type Appended struct {
 
 // Append stores data at offset in the log id, which may grow to limit. Bytes
 // that are stored already are compared and passed over.
-func (s *Store) Append(ctx context.Context, id artifact.ID, offset int64, data []byte, limit int64) (Appended, error) {
+func (s *Logs) Append(ctx context.Context, id artifact.ID, offset int64, data []byte, limit int64) (Appended, error) {
 	ctx = context.WithoutCancel(ctx)
 	state, err := s.growingLogState(ctx, id, offset)
 	for try := 0; try < tries && err == nil; try++ {
@@ -58,7 +58,7 @@ func (s *Store) Append(ctx context.Context, id artifact.ID, offset int64, data [
 		case offset > state.size:
 			return Appended{}, &ConflictError{state.size, "the offset is past its end; send the bytes from there on"}
 		case offset+int64(len(data)) > limit:
-			return Appended{}, ErrLogTooLarge
+			return Appended{}, ErrTooLarge
 		case history.Unfinished(state.record) && slices.ContainsFunc(state.live.Seals, s.isUnderWay):
 			return Appended{}, fmt.Errorf("%s %w", id, ErrSealing)
 		}
@@ -76,7 +76,7 @@ func (s *Store) Append(ctx context.Context, id artifact.ID, offset int64, data [
 	return Appended{}, err
 }
 
-func (s *Store) compare(ctx context.Context, state logState, offset int64, data []byte) error {
+func (s *Logs) compare(ctx context.Context, state logState, offset int64, data []byte) error {
 	log := s.newLog(ctx, state, offset)
 	defer log.Close()
 	stored := make([]byte, len(data))
@@ -87,7 +87,7 @@ func (s *Store) compare(ctx context.Context, state logState, offset int64, data 
 }
 
 // extend adds data at the end of the log. Unless it is done, the log has changed meanwhile.
-func (s *Store) extend(ctx context.Context, before logState, data []byte) (done bool, after logState, err error) {
+func (s *Logs) extend(ctx context.Context, before logState, data []byte) (done bool, after logState, err error) {
 	if before.whole != nil {
 		return s.extendWhole(ctx, before, data)
 	}
@@ -132,7 +132,7 @@ func (s *Store) extend(ctx context.Context, before logState, data []byte) (done 
 
 // extendWhole writes a run.log again with more at its end. It is for the rare
 // attempt that comes back after it was lost and its log was sealed.
-func (s *Store) extendWhole(ctx context.Context, before logState, data []byte) (done bool, after logState, err error) {
+func (s *Logs) extendWhole(ctx context.Context, before logState, data []byte) (done bool, after logState, err error) {
 	o, err := s.objects.Open(ctx, before.id)
 	if err != nil {
 		return false, after, err
@@ -157,7 +157,7 @@ func pieceID(log artifact.ID, p artifact.Piece) artifact.ID {
 // joinable returns the last pieces if they are many, and together no larger than
 // one append. A piece is left alone while it is larger than all that follow it,
 // so that each byte is copied only a few times.
-func joinable(live history.LiveLog) history.Files {
+func joinable(live Pieces) history.Files {
 	for i, f := range live.Cover {
 		if size := live.Size() - f.Piece.Start; size <= api.MaxAppend && f.Piece.End-f.Piece.Start <= size/2 && len(live.Cover)-i >= joinAt {
 			return live.Cover[i:]
@@ -168,7 +168,7 @@ func joinable(live history.LiveLog) history.Files {
 
 // Join makes the small pieces at the end of the log id into one, so that a
 // reader need not fetch one for each second of it.
-func (s *Store) Join(ctx context.Context, id artifact.ID) error {
+func (s *Logs) Join(ctx context.Context, id artifact.ID) error {
 	if _, busy := s.joining.LoadOrStore(id, true); busy {
 		return nil
 	}
