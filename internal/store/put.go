@@ -17,7 +17,11 @@ func (s *Store) Put(ctx context.Context, id artifact.ID, up object.Upload) (api.
 		return api.Receipt{}, err
 	}
 	defer staged.Close()
+	return s.PutStaged(ctx, id, staged)
+}
 
+// PutStaged is Put for a body that has arrived. The caller closes staged.
+func (s *Store) PutStaged(ctx context.Context, id artifact.ID, staged *object.Staged) (api.Receipt, error) {
 	// The whole body is here. A caller who hangs up now must not leave the
 	// artifact without its entry; the bucket has deadlines of its own.
 	ctx = context.WithoutCancel(ctx)

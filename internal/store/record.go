@@ -19,6 +19,11 @@ func (s *Store) PutRecord(ctx context.Context, run artifact.Run, attempt int, re
 	if err != nil {
 		return record, err
 	}
+	return s.PutLoadedRecord(ctx, r, attempt, record)
+}
+
+// PutLoadedRecord is PutRecord for a run that has just been loaded.
+func (s *Store) PutLoadedRecord(ctx context.Context, r *history.Run, attempt int, record api.Record) (api.Record, error) {
 	old, _ := r.Record(attempt) // one that cannot be read is simply replaced
 	now := s.index.Stamp().UTC()
 	record.Started, record.Finished = now, time.Time{}
@@ -45,7 +50,7 @@ func (s *Store) PutRecord(ctx context.Context, run artifact.Run, attempt int, re
 	if heartbeat := repeated && record.State == api.Running; !heartbeat && !onlyOldPlan {
 		_, err = s.index.Enter(ctx, id, write)
 	} else if err = write(now); err == nil {
-		err = s.index.EnsureEntered(ctx, run, r.Files)
+		err = s.index.EnsureEntered(ctx, r.Run, r.Files)
 	}
 	if err == nil && record.State != api.Running {
 		err = s.logs.Seal(ctx, r.ID(attempt, artifact.RunLog))
