@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/planstore/planstore/internal/ansi"
 	"github.com/planstore/planstore/internal/render"
 	"github.com/planstore/planstore/internal/units"
 )
@@ -40,11 +41,18 @@ func printableJSON(s string) string {
 	return b.String()
 }
 
-// colourCode matches a change of colour or style, other than 8, which hides text.
-var colourCode = func() *regexp.Regexp {
-	const attribute = `([34]8;5;\d+|[34]8;2;\d+;\d+;\d+|0?[0-79]?|[1-9]\d|10[0-7])`
-	return regexp.MustCompile(`^\x1b\[` + attribute + `(;` + attribute + `)*m`)
-}()
+// colourCode returns the length of the change of colour or style that text
+// begins with, or 0. One that hides text does not count.
+func colourCode(text []byte) int {
+	if text[0] != '\x1b' {
+		return 0
+	}
+	sequence, _ := ansi.Parse(text)
+	if sequence.Styles == nil || slices.Contains(sequence.Styles, ansi.Conceal) {
+		return 0
+	}
+	return sequence.Length
+}
 
 // copyPrintable copies a log to a terminal. Its line ends and tabs stay, and its
 // colours if wanted; anything else is treated as by printable.
@@ -53,7 +61,7 @@ func copyPrintable(dst io.Writer, src io.Reader, colour bool) error {
 	lineOpen, coloured := false, false
 	var readErr error
 	for {
-		want := 64 // enough for any colour code
+		want := ansi.MaxLength
 		if readErr != nil {
 			want = in.Buffered()
 		}
@@ -65,9 +73,9 @@ func copyPrintable(dst io.Writer, src io.Reader, colour bool) error {
 			break
 		}
 		_, size := utf8.DecodeRune(ahead)
-		switch {
-		case ahead[0] == '\x1b' && colourCode.Match(ahead):
-			size = len(colourCode.Find(ahead))
+		switch code := colourCode(ahead); {
+		case code > 0:
+			size = code
 			if colour {
 				coloured = true
 				_, _ = out.Write(ahead[:size]) // Flush reports write errors

@@ -1,10 +1,11 @@
 package web
 
 import (
-	"regexp"
+	"bytes"
 	"strconv"
 	"strings"
 
+	"github.com/planstore/planstore/internal/ansi"
 	"github.com/planstore/planstore/internal/render"
 )
 
@@ -19,57 +20,53 @@ type pen struct {
 	bold, underline bool
 }
 
-// controlSequence matches a CSI sequence, with its parameters and its final byte.
-var controlSequence = regexp.MustCompile("\x1b\\[([0-9;:?]{0,64})([A-Za-z])")
-
 // draw turns a line into spans, and keeps the style for the next line.
-func (p *pen) draw(line string) (spans []span) {
-	add := func(text string) {
-		if text == "" {
+func (p *pen) draw(line []byte) (spans []span) {
+	add := func(text []byte) {
+		if len(text) == 0 {
 			return
 		}
 		// A terminal would write over what stands before a carriage return. A reviewer should see it.
-		rows := strings.Split(strings.ReplaceAll(text, "\t", "    "), "\r")
+		rows := strings.Split(strings.ReplaceAll(string(text), "\t", "    "), "\r")
 		for i, row := range rows {
 			rows[i] = render.Printable(row)
 		}
 		spans = append(spans, span{p.class(), strings.Join(rows, "\n")})
 	}
-	line = strings.TrimRight(line, "\r\n")
-	end := 0
-	for _, m := range controlSequence.FindAllStringSubmatchIndex(line, -1) {
-		add(line[end:m[0]])
-		if end = m[1]; line[m[4]] == 'm' {
-			p.set(strings.Split(line[m[2]:m[3]], ";"))
+	line = bytes.TrimRight(line, "\r\n")
+	drawn := 0
+	for i, c := range line {
+		if c != '\x1b' {
+			continue
+		}
+		sequence, ok := ansi.Parse(line[i:])
+		if !ok {
+			continue
+		}
+		add(line[drawn:i])
+		drawn = i + sequence.Length
+		for _, style := range sequence.Styles {
+			p.set(style)
 		}
 	}
-	add(line[end:])
+	add(line[drawn:])
 	return spans
 }
 
-func (p *pen) set(parameters []string) {
-	for i := 0; i < len(parameters); i++ {
-		n, err := strconv.Atoi(parameters[i])
-		switch {
-		case err != nil && parameters[i] != "":
-		case n == 0:
-			*p = pen{}
-		case n == 1 || n == 22:
-			p.bold = n == 1
-		case n == 4 || n == 24:
-			p.underline = n == 4
-		case n >= 31 && n <= 36, n >= 91 && n <= 96:
-			p.colour = n % 10
-		case n == 90:
-			p.colour = 8
-		case n == 30, n == 37, n == 39, n == 97:
-			p.colour = 0
-		case n == 38 || n == 48:
-			// A colour from a larger palette takes two or four more parameters.
-			if i += 2; i <= len(parameters) && parameters[i-1] == "2" {
-				i += 2
-			}
-		}
+func (p *pen) set(n int) {
+	switch {
+	case n == 0:
+		*p = pen{}
+	case n == 1 || n == 22:
+		p.bold = n == 1
+	case n == 4 || n == 24:
+		p.underline = n == 4
+	case n >= 31 && n <= 36, n >= 91 && n <= 96:
+		p.colour = n % 10
+	case n == 90:
+		p.colour = 8
+	case n == 30, n == 37, n == 39, n == 97:
+		p.colour = 0
 	}
 }
 

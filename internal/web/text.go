@@ -71,7 +71,7 @@ func (l rawLine) weight() int {
 	return n
 }
 
-func (l rawLine) draw(p *pen) textLine { return textLine{l.number, p.draw(string(l.text)), l.cut} }
+func (l rawLine) draw(p *pen) textLine { return textLine{l.number, p.draw(l.text), l.cut} }
 
 type lineReader struct {
 	*bufio.Reader

@@ -71,7 +71,7 @@ func TestDrawingALine(t *testing.T) {
 		{"\x1b[38;5;1m\x1b[48;2;1;4;31;91mred\x1b[38m\x1b[0m", []span{{"c1", "red"}}},
 		{"destroy\rkeep \u202e\x1b]8", []span{{"", "destroy\nkeep \\u202e\\x1b]8"}}},
 	} {
-		if got := p.draw(c.line); !slices.Equal(got, c.want) {
+		if got := p.draw([]byte(c.line)); !slices.Equal(got, c.want) {
 			t.Errorf("%q is drawn as %q, want %q", c.line, got, c.want)
 		}
 	}

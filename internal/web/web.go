@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/auth"
+	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -23,8 +24,6 @@ const (
 	pageTimeout = 2 * time.Minute
 	// maxURL bounds a page's address, which its links repeat.
 	maxURL = 4 << 10
-	// stride is how much a reader must take within the client timeout.
-	stride = 32 << 10
 
 	contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -54,7 +53,8 @@ type site struct {
 func New(cfg Config) (http.Handler, error) {
 	s := &site{Config: cfg, routes: http.NewServeMux(), sameSite: http.NewCrossOriginProtection()}
 	var err error
-	if s.templates, err = parseTemplates(); err != nil {
+	s.templates, err = parseTemplates()
+	if err != nil {
 		return nil, err
 	}
 	if cfg.PublicURL != "" {
@@ -97,11 +97,10 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	paced := &pacedWriter{w, http.NewResponseController(w), s.ClientTimeout}
-	paced.extend()
-	defer paced.extend() // for the flush that follows the handler
+	paced := limits.Pace(w, r, s.ClientTimeout)
+	defer paced.Extend()
 	if r.ContentLength != 0 {
-		_ = paced.conn.SetReadDeadline(time.Now().Add(s.ClientTimeout))
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.ClientTimeout))
 	}
 	h := w.Header()
 	h.Set("Content-Security-Policy", contentSecurityPolicy)
@@ -196,28 +195,3 @@ func (v *visit) noSuchPage() error {
 	}
 	return refusal(http.StatusNotFound, "there is no such page; addresses look like /ui/NAMESPACE/LAYER/RUN")
 }
-
-// A pacedWriter cuts off a reader who takes too long. Setting a deadline fails
-// only on a connection that is closed, which the next write reports.
-type pacedWriter struct {
-	http.ResponseWriter
-	conn    *http.ResponseController
-	timeout time.Duration
-}
-
-func (w *pacedWriter) extend() { _ = w.conn.SetWriteDeadline(time.Now().Add(w.timeout)) }
-
-func (w *pacedWriter) Write(p []byte) (int, error) {
-	rest := p
-	for len(rest) > 0 {
-		w.extend()
-		n, err := w.ResponseWriter.Write(rest[:min(len(rest), stride)])
-		if rest = rest[n:]; err != nil {
-			return len(p) - len(rest), err
-		}
-	}
-	return len(p), nil
-}
-
-// Unwrap lets http.ResponseController reach the connection.
-func (w *pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
