@@ -79,7 +79,11 @@ func (s *scanner) assigned(i int, paired bool) int {
 	if hasPrefix(text[i:], "=>") || hasPrefix(text[i:], ":=") {
 		after++
 	}
-	switch at := s.gap(after); {
+	at := s.gap(after)
+	if at < len(text) && !isQuote(text[at]) {
+		s.holdInLine(at)
+	}
+	switch {
 	case hasPrefix(text[i:], "== "), text[i] == ':' && bare && string(name) == "PASS": // a test's result
 		return 0
 	case text[i] == ':' && bare && after == i+1 && (at == after && inARN(text, start) || isAddress(name) || !paired && s.isProse(start, at)):
@@ -130,6 +134,7 @@ func (s *scanner) unquoted(name []byte, start, i int) int {
 		return end
 	}
 	end := s.maskUntil(i, t)
+	s.holdInLine(end)
 	if end+1 < len(text) && isQuote(text[end]) && lex.IsAlnum(text[end+1]) {
 		return s.maskUntil(end, terminator{stops: wordStops}) // the word goes on
 	}
@@ -245,7 +250,11 @@ func (s *scanner) blockScalar(key, i int) int {
 	for _, column := range [...]int{back(text, key, isQuote), lex.Skip(text, line, isBlank)} {
 		t := terminator{block: true, indent: string(text[line:column])}
 		end, open := t.blockEnd(text, eol)
-		if undecided = undecided || open; end > eol {
+		undecided = undecided || open
+		if undecided {
+			s.hold(eol)
+		}
+		if end > eol {
 			return s.maskUntil(lex.Skip(text, eol, lex.IsSpace), t)
 		}
 	}

@@ -35,6 +35,7 @@ type finder struct {
 	purpose     Purpose
 	credentials bool // apply the rules too
 	tails       bool // another line may follow the text
+	open        bool // anything may follow it, even within its last word
 	nesting     int  // of the strings that the text is within
 	scratch
 }
@@ -57,14 +58,25 @@ func (f *finder) find(text []byte, from cursor) ([]span, cursor) {
 		next.at, _ = slices.BinarySearch(f.clean.from, int32(from.at))
 	}
 	resumed := next.at
+	if f.open {
+		f.clean.from = append(f.clean.from, int32(len(text)))
+		clean = f.finished(clean)
+	}
 	if f.secrets != nil {
 		f.search(clean, 0, true)
 	}
 	if f.credentials {
 		var found []span
+		f.scanner.open = f.open
 		found, next = f.scanner.scan(allKeywords, clean, next)
 		f.spans = append(f.spans, found...)
+		if f.open {
+			f.hold(clean, min(f.scanner.held, openWord(clean)))
+		}
 		f.scanStrings(clean)
+	}
+	if f.open && slices.ContainsFunc(f.spans, func(s span) bool { return s.kind == secret && s.end == len(clean) }) {
+		f.hold(clean, len(clean)-1) // it may go on past a colour code
 	}
 	if coloured {
 		for i, s := range f.spans {
@@ -82,7 +94,8 @@ func (f *finder) find(text []byte, from cursor) ([]span, cursor) {
 // scanStrings adds the credentials in quoted strings that hold several lines or
 // colours, as those of a JSON log do.
 func (f *finder) scanStrings(text []byte) {
-	if f.nesting == maxDisguises-1 || !contains(text, `\n`) && !contains(text, `\u001b`) {
+	applies := contains(text, `\n`) || contains(text, `\u001b`)
+	if f.nesting == maxDisguises-1 || !applies && !f.open {
 		return
 	}
 	if f.inStrings == nil {
@@ -90,10 +103,15 @@ func (f *finder) scanStrings(text []byte) {
 	}
 	l := &f.unquoted
 	l.unquote(text)
+	f.inStrings.open = f.open
 	spans, _ := f.inStrings.find(l.text, cursor{})
 	l.from = append(l.from, int32(len(text)))
 	for _, s := range spans {
-		f.spans = append(f.spans, span{start: int(l.from[s.start]), end: int(l.from[s.end])})
+		s = span{int(l.from[s.start]), int(l.from[s.end]), s.kind}
+		if !applies && !slices.Contains(f.spans, s) {
+			s.kind = heldTail // it is masked if the line turns out to hold such a string
+		}
+		f.spans = append(f.spans, s)
 	}
 }
 
@@ -103,7 +121,10 @@ func (f *finder) search(text []byte, depth int, tryBase64 bool) {
 	if len(text) < minWord && !tails {
 		return
 	}
-	if covered := f.match(text, tails); tails {
+	covered := f.match(text, tails)
+	if tails && f.open {
+		f.holdOpenEnd(text, covered)
+	} else if tails {
 		f.addTails(text, covered)
 	}
 	if depth == maxDisguises {
@@ -190,6 +211,9 @@ func (f *finder) match(text []byte, tails bool) (covered int) {
 		start, end := int(from[i]), int(from[i+n-1])+1
 		if n < minPart && (start > 0 && lex.IsAlnum(text[start-1]) || end < len(text) && lex.IsAlnum(text[end])) {
 			continue
+		}
+		if f.open && tails && n < minPart && end == len(text) {
+			continue // its word may go on
 		}
 		// A plus at either end may be the secret's own.
 		end = lex.Skip(text, end, func(b byte) bool { return b == '+' })

@@ -45,6 +45,7 @@ func (s *scanner) element(i int) int {
 	if start == 0 || s.text[start-1] != '<' || !s.namesCredential(name) {
 		return 0
 	}
+	s.holdInLine(i + 1)
 	end := lex.Skip(s.text, i+1, func(b byte) bool { return b != '<' && isInLine(b) })
 	if !hasPrefix(s.text[end:], "</") || IsHarmless(name, s.text[i+1:end]) {
 		return 0

@@ -58,13 +58,22 @@ type scanner struct {
 	// next is where a scan goes on if the text does.
 	next      cursor
 	undecided bool // next has been set
+
+	// open is set if the last line may go on. It starts at lastLine, and the
+	// spans are final only before held.
+	open           bool
+	lastLine, held int
 }
 
 // scan returns the credentials in text after from, and where to go on.
 func (s *scanner) scan(keywords *keywordIndex, text []byte, from cursor) ([]span, cursor) {
-	*s = scanner{text: text, spans: s.spans[:0], forView: keywords != fingerprintKeywords, cursor: from}
+	*s = scanner{text: text, spans: s.spans[:0], forView: keywords != fingerprintKeywords, cursor: from, open: s.open, held: len(text)}
+	if s.open {
+		s.lastLine = runStart(text, len(text), isInLine)
+	}
 	s.pairEnd += from.at
-	if s.until = (terminator{}); from.until.isSet() {
+	s.until = terminator{}
+	if from.until.isSet() {
 		s.at = s.maskRest(from.at, from.until)
 		if s.pairFilled {
 			s.pairEnd = s.at + maxPairGap
@@ -137,6 +146,9 @@ func (s *scanner) maskUntil(start int, t terminator) int {
 
 func (s *scanner) maskRest(start int, t terminator) int {
 	end, open := t.end(s.text, start)
+	if open || t.stops != "" && end+1 == len(s.text) && isQuote(s.text[end]) { // a quote within a word is part of it
+		s.hold(start)
+	}
 	if open {
 		s.resumeAt(cursor{at: end, until: t, pairEnd: s.pairEnd, pairFilled: s.pairFilled})
 	}
@@ -177,7 +189,9 @@ func (s *scanner) value(name []byte, i int, stops string) int {
 			return end
 		}
 		return s.maskUntil(quote+1, t)
-	case hasPrefix(text[i:], "<<"):
+	}
+	s.holdInLine(i)
+	if hasPrefix(text[i:], "<<") {
 		tag := lex.Skip(s.near(i), i+2, func(b byte) bool { return b == '-' })
 		if end := lex.Skip(s.near(tag), tag, lex.IsAlnum); end > tag && end < len(text) && lex.IsSpace(text[end]) {
 			return s.maskUntil(lex.Skip(text, end, lex.IsSpace), terminator{literal: string(text[tag:end])})

@@ -105,13 +105,20 @@ func (s *scanner) webToken(i int) int {
 
 func (s *scanner) atlasToken(i int) int {
 	start := back(s.text, i, lex.IsAlnum)
+	if start == i && s.forView {
+		start++ // so that a line of dots need not wait
+	}
 	return s.token(start, i+len(".atlasv1.")-start, minToken)
 }
 
 func (s *scanner) bearer(i int) int {
 	end := i + len("bearer")
 	at := s.gap(end)
-	word := bytes.TrimRight(s.text[at:lex.Skip(s.near(at), at, func(b byte) bool { return isBase64(b) || b == '.' })], ".")
+	wordEnd := lex.Skip(s.near(at), at, func(b byte) bool { return isBase64(b) || b == '.' })
+	if wordEnd == len(s.text) {
+		s.hold(at)
+	}
+	word := bytes.TrimRight(s.text[at:wordEnd], ".")
 	if isEnglish := len(word) < minToken && lex.Skip(word, 0, lex.IsLetter) == len(word); at == end || isEnglish {
 		return 0
 	}
@@ -126,6 +133,7 @@ func (s *scanner) privateKey(i int) int {
 		return 0
 	}
 	end += len("-----")
+	s.hold(end)
 	// A message may name the header with no key after it.
 	body := lex.Skip(s.text, end, isBlank)
 	rest := s.near(body)[body:]

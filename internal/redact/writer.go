@@ -38,6 +38,9 @@ func Mask(w io.Writer, r io.Reader, secrets *Secrets) error {
 // flushed. A byte order mark is dropped, and UTF-16 that has one becomes UTF-8.
 type Writer struct {
 	lines lineMasker
+	ahead aheadWriter
+	// grown is set if text has come since the last Flush.
+	grown bool
 	// decoder is set if the text may start with a byte order mark.
 	decoder *transform.Writer
 	started bool
@@ -45,35 +48,48 @@ type Writer struct {
 
 // NewWriter returns a Writer that writes masked text to w. secrets may be nil.
 func NewWriter(w io.Writer, secrets *Secrets) *Writer {
-	out := bufio.NewWriter(w)
+	masked := &Writer{ahead: aheadWriter{w: w}}
+	out := bufio.NewWriter(&masked.ahead)
 	f := finder{secrets: secrets, credentials: true, tails: true}
-	return &Writer{lines: lineMasker{masker: masker{finder: f, out: out}, buffer: out}}
+	masked.lines = lineMasker{masker: masker{finder: f, out: out}, buffer: out}
+	return masked
 }
 
 // Write takes more of the text.
 func (w *Writer) Write(p []byte) (int, error) {
-	// The decoder waits for three bytes, which a first line may not have.
-	if !w.started && len(p) > 0 {
-		if w.started = true; p[0] >= 0xEF {
-			w.decoder = transform.NewWriter(&w.lines, unicode.BOMOverride(transform.Nop))
-		}
+	if len(p) == 0 {
+		return w.lines.Write(nil)
 	}
+	// The decoder waits for three bytes, which a first line may not have.
+	if !w.started && p[0] >= 0xEF {
+		w.decoder = transform.NewWriter(&w.lines, unicode.BOMOverride(transform.Nop))
+	}
+	w.started = true
+	w.grown = true
 	if w.decoder != nil {
 		return w.decoder.Write(p)
 	}
 	return w.lines.Write(p)
 }
 
-// Flush writes out every whole line that is known not to begin or continue a
-// secret, and holds back the rest.
+// Flush writes out the text so far, even of a line that has not ended, but for
+// an end that more text could make part of something to mask.
 func (w *Writer) Flush() error {
-	if m := &w.lines; cap(m.window) > idleWindow && len(m.window) < cap(m.window)/2 {
-		m.window = bytes.Clone(m.window)
+	m := &w.lines
+	defer m.shrink()
+	if err := m.buffer.Flush(); err != nil {
+		return err
 	}
-	if m := &w.lines; m.longest > idleWindow {
-		m.scratch, m.longest = scratch{}, 0
+	if !w.grown || len(m.window) == 0 || m.window[len(m.window)-1] == '\n' {
+		return nil
 	}
-	return w.lines.buffer.Flush()
+	w.grown = false
+	preview := m.preview()
+	sent := max(w.ahead.sent, len(preview))
+	_, _ = m.buffer.Write(preview) // it keeps the failure
+	err := m.buffer.Flush()
+	w.ahead.sent = sent
+	return err
 }
 
 // Close says that the text has ended, and writes out the rest. It does not
@@ -85,7 +101,7 @@ func (w *Writer) Close() error {
 		}
 	}
 	w.lines.emit(len(w.lines.window))
-	return w.Flush()
+	return w.lines.buffer.Flush()
 }
 
 // A lineMasker searches each line when it ends, together with as little of the
@@ -117,6 +133,17 @@ func (m *lineMasker) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+// shrink lets go of the buffers that a long line needed.
+func (m *lineMasker) shrink() {
+	if cap(m.window) > idleWindow && len(m.window) < cap(m.window)/2 {
+		m.window = bytes.Clone(m.window)
+	}
+	if m.longest > idleWindow {
+		m.scratch = scratch{}
+		m.longest = 0
+	}
 }
 
 // endLine writes what can be written of the window, and drops what is then of no use.

@@ -102,8 +102,8 @@ func TestFlushWritesWhatIsKnown(t *testing.T) {
 	w := NewWriter(&out, secretsOf(liveSecrets...))
 	for _, step := range [][2]string{
 		{"\n", "\n"},
-		{"Still creating... [10s elapsed]\nhalf a li", "Still creating... [10s elapsed]\n"},
-		{"ne\n", "half a line\n"},
+		{"Still creating... [10s elapsed]\nhalf a li", "Still creating... [10s elapsed]\nhalf a "},
+		{"ne\n", "line\n"},
 		{"it is planted-secret\n", "it is (sensitive)\n"},
 		{"the plan was correct today\n", "the plan was correct today\n"},
 		{"sha256:" + strings.Repeat("0a", 32) + "\n", "sha256:" + strings.Repeat("0a", 32) + "\n"},
