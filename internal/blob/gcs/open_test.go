@@ -22,6 +22,7 @@ import (
 	"cloud.google.com/go/compute/metadata"
 
 	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/internal/blob/blobtest"
 )
 
 // eachCredential runs test with each kind of credentials file. open returns a
@@ -58,16 +59,17 @@ func eachCredential(t *testing.T, test func(t *testing.T, open func(tokenService
 				})
 				server := httptest.NewServer(mux)
 				t.Cleanup(server.Close)
-				fields["type"], fields["token_uri"], fields["token_url"] = kind, server.URL+"/token", server.URL+"/token"
+				fields["type"] = kind
+				fields["token_uri"] = server.URL + "/token"
+				fields["token_url"] = server.URL + "/token"
 				file, _ := json.Marshal(fields)
 				t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", write(t, file))
 				t.Setenv("GOOGLE_CLOUD_QUOTA_PROJECT", "payer")
 				t.Setenv("STORAGE_EMULATOR_HOST", "")
-				b, err := Open(t.Context(), Config{Bucket: "bucket"})
+				b, err := openAt(t.Context(), "bucket", site{endpoint: server.URL})
 				if err != nil {
 					t.Fatal(err)
 				}
-				b.endpoint = server.URL
 				return b
 			})
 		})
@@ -91,8 +93,11 @@ func TestRevokedCredentialsAreDeniedAtOnce(t *testing.T) {
 			asked.Add(1)
 			http.Error(w, `{"error":"invalid_grant","error_description":"SECRET"}`, http.StatusBadRequest)
 		})
-		if err := list(t, b, time.Minute); !errors.Is(err, blob.ErrDenied) || asked.Load() != 1 || strings.Contains(err.Error(), "SECRET") {
-			t.Errorf("got %v after %d requests for a token, want ErrDenied after one", err, asked.Load())
+		for name, call := range blobtest.EveryCall(blob.WithRetries(b, time.Minute), blob.Prefix{}, "object") {
+			asked.Store(0)
+			if err := call(t.Context()); !errors.Is(err, blob.ErrDenied) || asked.Load() != 1 || strings.Contains(err.Error(), "SECRET") {
+				t.Errorf("%s = %v after %d requests for a token, want ErrDenied after one", name, err, asked.Load())
+			}
 		}
 	})
 	if err := tokenError(&metadata.Error{Code: http.StatusForbidden}, 0); !errors.Is(err, blob.ErrDenied) {
