@@ -17,13 +17,18 @@ type change struct {
 	reason       string
 	actions      string // joined by commas
 	isData       bool
+	resource     string // TYPE.NAME
+	provider     string
+	identity     value // of the existing object, if its provider gives one
 	importing    value
 	replacePaths value
 	trigger      string // of an invocation
+	order        string // of an invocation, among those of its trigger
 	problems     value  // of a failed check
 }
 
 func (c *change) readResource(v value) {
+	var kind, label value
 	for name, member := range v.members {
 		switch {
 		case name.is("address"):
@@ -37,11 +42,17 @@ func (c *change) readResource(v value) {
 		case name.is("mode"):
 			c.isData = member.is("data")
 		case name.is("type"):
-			c.echoesInput = member.is("terraform_data")
+			kind = member
+		case name.is("name"):
+			label = member
+		case name.is("provider_name"):
+			c.provider = member.text()
 		case name.is("change"):
 			c.readDetails(member)
 		}
 	}
+	c.echoesInput = kind.is("terraform_data")
+	c.resource = kind.text() + "." + label.text()
 	if c.address == "" {
 		c.address = addressFromParts(v)
 	}
@@ -67,6 +78,8 @@ func (c *change) readDetails(v value) {
 			c.unknown = member
 		case name.is("importing") && !member.isNull():
 			c.importing = member
+		case name.is("before_identity"):
+			c.identity = member
 		case name.is("replace_paths"):
 			c.replacePaths = member
 		}
@@ -121,6 +134,11 @@ func (c *change) action() api.Action {
 		return ""
 	}
 	return api.Action(c.actions)
+}
+
+// discards reports whether the change destroys or forgets the existing object.
+func (c *change) discards() bool {
+	return strings.Contains(c.actions, "delete") || strings.Contains(c.actions, "forget")
 }
 
 // count adds a resource's change to the totals that Terraform prints.

@@ -183,7 +183,7 @@ func TestDiff(t *testing.T) {
 	want := `new output.o value:  -> "is (sensitive)" S
 gone a.gone x: "(sensitive)" ->  S
 a.both token: "(sensitive)" -> "(sensitive)" S; y: 1 -> 2 | token: "(sensitive)" -> "(sensitive)" S; y: 1 -> 3
-a.idle y: 1 -> 1 | y: 5 -> 5`
+a.secret x:  -> "(sensitive)" S | x:  -> "(sensitive)" S`
 	if got := strings.Join(got, "\n"); got != want || d.Same {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,57 +12,117 @@ import (
 )
 
 // Diff says how two plans differ, masking both sides with the secrets of both.
-// It leaves From and To to the caller.
-func Diff(ctx context.Context, from, to Source, opts Options) (*api.Diff, error) {
-	s, c := &stream{ctx: ctx}, newCollector(ctx)
-	older, err := survey(s, from, c)
-	if err != nil {
-		return nil, fmt.Errorf(`the "from" plan: %w`, err)
-	}
-	newer, err := survey(s, to, c)
-	if err != nil {
-		return nil, fmt.Errorf(`the "to" plan: %w`, err)
-	}
-	secrets := c.Secrets()
-	d := &differ{viewer: newViewer(ctx, secrets), hasher: newHasher(ctx, secrets), unmatched: map[digest]int32{}}
-	withheld := d.withholdFor(opts, older, newer)
-
-	// Only the changes that have no equal in the other plan are ever held.
-	err = older.eachChange(func(c *change) error {
-		d.unmatched[d.hasher.change(c)]++
-		return nil
-	}, fingerprinted()...)
+// doubts are the reasons, from outside plan.json, for which they may not be the
+// same. It leaves From and To to the caller.
+func Diff(ctx context.Context, from, to Source, opts Options, doubts ...string) (*api.Diff, error) {
+	d, err := newDiffer(ctx, from, to)
 	if err != nil {
 		return nil, err
 	}
-	added, err := d.collect(newer, false)
+	d.hasher = newHasher(ctx, d.secrets)
+	withheld := d.withholdFor(opts, d.older, d.newer)
+	diff, err := d.compare(doubts)
 	if err != nil {
 		return nil, err
 	}
-	var removed []entry
-	if len(d.unmatched) > 0 {
-		if removed, err = d.collect(older, true); err != nil {
-			return nil, err
-		}
-	}
-	diff := pair(removed, added)
-	diff.FromCaveats, diff.ToCaveats, diff.Withheld = older.caveats, newer.caveats, withheld
-	diff.Same = len(removed)+len(added) == 0 &&
-		older.caveats.Errored == newer.caveats.Errored && older.caveats.Unexplained == newer.caveats.Unexplained
+	older, newer := d.older.caveats, d.newer.caveats
+	diff.FromCaveats, diff.ToCaveats, diff.Withheld = older, newer, withheld
+	diff.Same = fingerprint(d.masked[d.older], older.Errored) == fingerprint(d.masked[d.newer], newer.Errored) && older.Unexplained == newer.Unexplained
 	return diff, nil
+}
+
+// Verdict is the verdict of Diff, without the work of describing the changes.
+func Verdict(ctx context.Context, from, to Source, doubts ...string) (api.Verdict, []string, error) {
+	d, err := newDiffer(ctx, from, to)
+	if err != nil {
+		return "", nil, err
+	}
+	diff, err := d.compare(doubts)
+	if err != nil {
+		return "", nil, err
+	}
+	return diff.Verdict, diff.Reasons, nil
 }
 
 type differ struct {
 	*viewer
-	hasher *hasher
+	findings
+	older, newer *checkedPlan
+	effects      *effectHasher
 	// unmatched counts the older plan's changes that have not been matched.
 	unmatched map[digest]int32
 	size      int // of all that has been collected
+
+	// hasher is nil if only the verdict is wanted.
+	hasher *hasher
+	masked map[*checkedPlan][]digest // for the fingerprints
+}
+
+func newDiffer(ctx context.Context, from, to Source) (*differ, error) {
+	s, c, effects := &stream{ctx: ctx}, newCollector(ctx), newEffectHasher(ctx)
+	older, err := surveyWith(s, from, c, newCircumstances(effects))
+	if err != nil {
+		return nil, fmt.Errorf(`the "from" plan: %w`, err)
+	}
+	newer, err := surveyWith(s, to, c, newCircumstances(effects))
+	if err != nil {
+		return nil, fmt.Errorf(`the "to" plan: %w`, err)
+	}
+	return &differ{
+		viewer: newViewer(ctx, c.Secrets()), older: older, newer: newer, effects: effects,
+		unmatched: map[digest]int32{}, masked: map[*checkedPlan][]digest{},
+	}, nil
+}
+
+// compare holds only the changes that have no equal in the other plan.
+func (d *differ) compare(doubts []string) (*api.Diff, error) {
+	err := d.readAll(d.older, func(c *change) error {
+		d.unmatched[d.effects.sum(c)]++
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	var removed, added []entry
+	if err := d.readAll(d.newer, d.collect(&added, false)); err != nil {
+		return nil, err
+	}
+	if len(d.unmatched) > 0 {
+		if err := d.older.eachChange(d.collect(&removed, true), fingerprinted()...); err != nil {
+			return nil, err
+		}
+	}
+	d.doubts = slices.DeleteFunc(slices.Clone(doubts), func(doubt string) bool { return doubt == changesDiffer })
+	onlyBinary := len(d.doubts) < len(doubts)
+	diff := d.pair(removed, added)
+	d.compareCircumstances(d.older, d.newer, d.address)
+	if onlyBinary && len(d.differences)+len(d.doubts) == 0 {
+		d.doubts = []string{changesDiffer}
+	}
+	diff.Verdict, diff.Reasons = d.verdict()
+	// A cancelled hasher has left values out.
+	return diff, d.ctx.Err()
+}
+
+// readAll visits p's changes, and completes its circumstances in the same pass.
+func (d *differ) readAll(p *checkedPlan, visit func(*change) error) error {
+	readers := p.changeReaders(func(c *change) error {
+		p.circumstances.addChange(c)
+		if d.hasher != nil {
+			d.masked[p] = append(d.masked[p], d.hasher.change(c))
+		}
+		return visit(c)
+	}, fingerprinted())
+	if len(readers) > 0 && p.circumstances.needsState() {
+		readers["prior_state"] = func() error { return p.circumstances.readState(p.stream) }
+	}
+	return p.read(readers)
 }
 
 // An entry is a change that only one of the plans has.
 type entry struct {
 	api.Resource
+	parts      []part
 	attributes []comparedAttribute
 }
 
@@ -71,11 +132,11 @@ type comparedAttribute struct {
 	changed bool
 }
 
-// collect crosses p's changes off d.unmatched. It returns those that were there
-// if wantUnmatched is set, and otherwise those that were not.
-func (d *differ) collect(p *checkedPlan, wantUnmatched bool) (entries []entry, err error) {
-	err = p.eachChange(func(c *change) error {
-		sum := d.hasher.change(c)
+// collect returns a visitor that crosses changes off d.unmatched. It keeps those
+// that were there if wantUnmatched is set, and otherwise those that were not.
+func (d *differ) collect(entries *[]entry, wantUnmatched bool) func(*change) error {
+	return func(c *change) error {
+		sum := d.effects.sum(c)
 		count := d.unmatched[sum]
 		if count > 1 {
 			d.unmatched[sum]--
@@ -86,40 +147,55 @@ func (d *differ) collect(p *checkedPlan, wantUnmatched bool) (entries []entry, e
 			return nil
 		}
 		e, err := d.describe(c)
-		entries = append(entries, e)
+		*entries = append(*entries, e)
 		return err
-	}, fingerprinted()...)
-	return entries, err
+	}
 }
 
 func (d *differ) describe(c *change) (entry, error) {
-	e := entry{Resource: d.resource(c)}
+	const partSize = 128
+	e := entry{Resource: d.resource(c), parts: d.effects.parts(c, d.ifMasked)}
 	switch c.section {
 	case sectionOutputs:
 		e.Address = "output." + e.Address
 	case sectionActions:
 		e.Reason = d.address(c.trigger)
 	}
+	err := d.countSize(len(e.Address) + len(e.PreviousAddress) + len(e.Reason) + len(strings.Join(e.ReplacePaths, "")) + partSize*len(e.parts))
+	if err != nil || d.hasher == nil {
+		return e, err
+	}
 	walk := attributeWalk{viewer: d.viewer, replacePaths: e.ReplacePaths, unchangedToo: true}
 	walk.visit = func(a attribute) error {
 		a.Before, a.After = bytes.Clone(a.Before), bytes.Clone(a.After)
-		a.node.suspect = false // a difference in what is only suspected is a difference
-		e.attributes = append(e.attributes, comparedAttribute{a.AttributeChange, d.hasher.sides(a.node, false), a.changed})
+		e.attributes = append(e.attributes, comparedAttribute{a.AttributeChange, d.effects.digest(a.node.old(), a.node.planned()), a.changed})
 		size := len(a.Path) + len(a.Before) + len(a.After) + len(a.Element)
 		for _, line := range a.Lines {
 			size += 32 + len(line.Text)
 		}
 		return d.countSize(size)
 	}
-	if err := walk.run(c); err != nil {
-		return e, err
+	err = walk.run(c)
+	return e, err
+}
+
+// ifMasked returns the digest of n as it is shown, or zero if that hides nothing.
+func (d *differ) ifMasked(n node) digest {
+	old, planned := n.old(), n.planned()
+	old.suspect, planned.suspect = n.sensitive(), n.sensitive()
+	masked := false
+	d.before = d.appendValue(d.before[:0], old, &masked)
+	d.after = d.appendValue(d.after[:0], planned, &masked)
+	if !masked {
+		return digest{}
 	}
-	return e, d.countSize(len(e.Address) + len(e.PreviousAddress) + len(e.Reason) + len(strings.Join(e.ReplacePaths, "")))
+	return sha256.Sum256(append(d.before, d.after...))
 }
 
 func (d *differ) countSize(size int) error {
 	const overhead = 200 // of the structs that hold one attribute or resource
-	if d.size += size + overhead; d.size > maxDiff {
+	d.size += size + overhead
+	if d.size > maxDiff {
 		return notAPlan(fmt.Sprintf("the plans differ by more than the limit of %d MiB", maxDiff>>20), "look at each plan's changes instead")
 	}
 	return nil
@@ -127,7 +203,7 @@ func (d *differ) countSize(size int) error {
 
 // pair matches entries by address. Masking can make two addresses alike, and
 // then they are paired in order.
-func pair(removed, added []entry) *api.Diff {
+func (d *differ) pair(removed, added []entry) *api.Diff {
 	order := func(a, b entry) int {
 		if a.Address != b.Address {
 			return strings.Compare(a.Address, b.Address)
@@ -140,11 +216,17 @@ func pair(removed, added []entry) *api.Diff {
 	for len(removed)+len(added) > 0 {
 		switch {
 		case len(added) == 0 || len(removed) > 0 && order(removed[0], added[0]) < 0:
-			diff.Gone, removed = append(diff.Gone, removed[0].without(entry{}, true)), removed[1:]
+			d.onlyInOne(removed[0])
+			diff.Gone = append(diff.Gone, removed[0].without(entry{}, true))
+			removed = removed[1:]
 		case len(removed) == 0 || order(removed[0], added[0]) > 0:
-			diff.New, added = append(diff.New, added[0].without(entry{}, true)), added[1:]
+			d.onlyInOne(added[0])
+			diff.New = append(diff.New, added[0].without(entry{}, true))
+			added = added[1:]
 		default:
-			diff.Different = append(diff.Different, disagreement(removed[0], added[0]))
+			if d.comparePair(removed[0], added[0]) {
+				diff.Different = append(diff.Different, disagreement(removed[0], added[0]))
+			}
 			removed, added = removed[1:], added[1:]
 		}
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"strconv"
 	"strings"
 	"unicode"
@@ -46,6 +47,7 @@ func (s *stream) changes(section string, visit func(*change) error) error {
 			return emit()
 		})
 	}
+	invoked := map[digest]int{} // by trigger
 	return s.values(section, func(v value) error {
 		c = change{section: section}
 		switch section {
@@ -63,6 +65,11 @@ func (s *stream) changes(section string, visit func(*change) error) error {
 			c.readInvocation(v.get("action_invocation"))
 			c.reason = v.get("reason").text()
 		}
+		if c.trigger != "" && c.order == "" && len(invoked) < maxChanges {
+			trigger := sha256.Sum256([]byte(c.trigger))
+			invoked[trigger]++
+			c.order = strconv.Itoa(invoked[trigger])
+		}
 		c.address, c.actions = cmp.Or(c.address, unnamed), cmp.Or(c.actions, unnamed)
 		return emit()
 	})
@@ -75,10 +82,14 @@ func (c *change) isDeferred() bool {
 // readInvocation reads an action's configuration as the new value of a change.
 func (c *change) readInvocation(v value) {
 	c.address, c.actions, c.trigger = v.get("address").text(), string(api.ActionInvoke), api.TriggerInvoke
+	c.provider = v.get("provider_name").text()
 	c.after, c.afterMark, c.unknown = v.get("config_values"), v.get("config_sensitive"), v.get("config_unknown")
 	if trigger := v.get("lifecycle_action_trigger"); !trigger.isNull() {
 		event, resource := trigger.get("action_trigger_event").text(), trigger.get("triggering_resource_address").text()
 		c.trigger = cmp.Or(snakeCase(event), unnamed) + " of " + cmp.Or(resource, unnamed)
+		if block, place := trigger.get("action_trigger_block_index"), trigger.get("actions_list_index"); block != nil || place != nil {
+			c.order = string(block) + "." + string(place)
+		}
 	}
 }
 

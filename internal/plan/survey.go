@@ -49,6 +49,7 @@ type checkedPlan struct {
 	unmarked            bool           // it is from before sensitivity markers
 	listed              map[string]int // by section, the changes that views list
 	sensitiveOutputs    map[string]bool
+	circumstances       *circumstances // nil unless the plan is being compared
 }
 
 // A surveyor makes the first pass.
@@ -57,6 +58,7 @@ type surveyor struct {
 	secrets *collector
 
 	seen               map[string]bool
+	changeSections     map[string]bool // those that have been read
 	total              int
 	applyable          bool
 	earlyFormat        bool // its format_version is 0.x
@@ -68,10 +70,16 @@ type surveyor struct {
 
 // survey checks a plan and hands its secrets to c.
 func survey(s *stream, src Source, c *collector) (*checkedPlan, error) {
+	return surveyWith(s, src, c, nil)
+}
+
+// surveyWith is survey that also fills in the plan's circumstances.
+func surveyWith(s *stream, src Source, c *collector, around *circumstances) (*checkedPlan, error) {
 	v := &surveyor{
-		checkedPlan:        &checkedPlan{stream: s, src: src, listed: map[string]int{}, sensitiveOutputs: map[string]bool{}},
+		checkedPlan:        &checkedPlan{stream: s, src: src, listed: map[string]int{}, sensitiveOutputs: map[string]bool{}, circumstances: around},
 		secrets:            c,
 		seen:               map[string]bool{},
+		changeSections:     map[string]bool{},
 		variables:          map[string]value{},
 		sensitiveVariables: map[string]bool{},
 	}
@@ -105,9 +113,10 @@ func (v *surveyor) section(name string) error {
 	}
 	switch name {
 	case sectionResources, sectionDrift, sectionOutputs, sectionActions, sectionDeferred, sectionDeferredActions, sectionChecks:
-		if v.listed[name] > 0 {
+		if v.changeSections[name] {
 			return notAPlan("it has two sections named "+name, stepShow)
 		}
+		v.changeSections[name] = true
 		return s.changes(name, v.change)
 	case "planned_values", "prior_state":
 		return v.state()
@@ -120,15 +129,19 @@ func (v *surveyor) section(name string) error {
 		}
 		return v.wholeSection(name, member)
 	case "relevant_attributes":
-		return s.skip()
+		if v.circumstances == nil || s.dec.PeekKind() != '[' {
+			return s.skip()
+		}
+		return s.values(name, v.circumstances.addRelevant)
 	}
-	return v.unknownSection()
+	return v.unknownSection(name)
 }
 
-func (v *surveyor) unknownSection() error {
+func (v *surveyor) unknownSection(name string) error {
 	read := func(element value) error {
 		v.sawUnknown = v.sawUnknown || element.isContainer() && !element.isEmpty()
 		v.secrets.addUnknown(element)
+		v.circumstances.addUnknownSection(name, element)
 		return nil
 	}
 	if v.stream.dec.PeekKind() == '[' {
@@ -145,7 +158,8 @@ func (v *surveyor) wholeSection(name string, member value) error {
 	switch name {
 	case "format_version":
 		major, _, _ := strings.Cut(member.text(), ".")
-		if v.earlyFormat = major == "0"; major != "0" && major != "1" {
+		v.earlyFormat = major == "0"
+		if major != "0" && major != "1" {
 			return notAPlan("its format_version is not 0.x or 1.x", "upgrade planstore, or download plan.json and read it locally")
 		}
 	case "terraform_version":
@@ -160,6 +174,7 @@ func (v *surveyor) wholeSection(name string, member value) error {
 		v.caveats.Partial = member.kind() == 'f'
 	case "configuration":
 		v.module(member.get("root_module"), nil, true)
+		v.circumstances.addConfiguration(member)
 	}
 	return nil
 }
@@ -190,7 +205,8 @@ func (v *surveyor) change(c *change) error {
 		v.hasChanges = v.hasChanges || c.action() != api.ActionRead || c.previous != "" || c.isDeferred()
 	}
 	v.listed[c.section]++
-	if v.total++; v.total > maxChanges {
+	v.total++
+	if v.total > maxChanges {
 		return overLimit("it is over the limit of %d changes", maxChanges)
 	}
 	return nil
@@ -255,7 +271,9 @@ func (v *surveyor) module(module, arguments value, isRoot bool) {
 func (v *surveyor) holdVariables() error {
 	held := 0
 	return v.stream.namedValues("variables", func(name string, variable value) error {
-		if held += len(name) + len(variable); held > maxHeldVariables {
+		v.circumstances.addVariable(name, variable)
+		held += len(name) + len(variable)
+		if held > maxHeldVariables {
 			v.variables = nil
 		} else {
 			v.variables[name] = bytes.Clone(variable)
@@ -291,30 +309,42 @@ func (v *surveyor) collectVariables() error {
 // eachChange reads the plan again and calls visit with each change in the given
 // sections that does something.
 func (p *checkedPlan) eachChange(visit func(*change) error, sections ...string) error {
-	wanted := map[string]bool{}
+	return p.read(p.changeReaders(visit, sections))
+}
+
+func (p *checkedPlan) changeReaders(visit func(*change) error, sections []string) map[string]func() error {
+	listed := func(c *change) error {
+		if c.action() == "" {
+			return nil
+		}
+		// Older plans mark an output everywhere but in its change.
+		if c.section == sectionOutputs && p.sensitiveOutputs[c.address] && !c.sensitive() {
+			c.beforeMark, c.afterMark = value("true"), value("true")
+		}
+		return visit(c)
+	}
+	readers := map[string]func() error{}
 	for _, section := range sections {
 		if p.listed[section] > 0 {
-			wanted[section] = true
+			readers[section] = func() error { return p.stream.changes(section, listed) }
 		}
 	}
-	if len(wanted) == 0 {
+	return readers
+}
+
+// read makes a pass that ends once each reader has consumed its section.
+func (p *checkedPlan) read(readers map[string]func() error) error {
+	if len(readers) == 0 {
 		return nil
 	}
 	return p.stream.pass(p.src, func(section string) error {
-		if !wanted[section] {
+		reader, ok := readers[section]
+		if !ok {
 			return p.stream.skip()
 		}
-		err := p.stream.changes(section, func(c *change) error {
-			if c.action() == "" {
-				return nil
-			}
-			// Older plans mark an output everywhere but in its change.
-			if section == sectionOutputs && p.sensitiveOutputs[c.address] && !c.sensitive() {
-				c.beforeMark, c.afterMark = value("true"), value("true")
-			}
-			return visit(c)
-		})
-		if delete(wanted, section); err == nil && len(wanted) == 0 {
+		delete(readers, section)
+		err := reader()
+		if err == nil && len(readers) == 0 {
 			return errEnough
 		}
 		return err

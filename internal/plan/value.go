@@ -121,6 +121,14 @@ func (v value) elements(yield func(value) bool) {
 	}
 }
 
+// length counts the elements of an array.
+func (v value) length() (n int) {
+	for range v.elements {
+		n++
+	}
+	return n
+}
+
 func (v value) members(yield func(name, member value) bool) {
 	c := v.open('{')
 	for name := c.next(); name != nil && yield(name, c.next()); name = c.next() {

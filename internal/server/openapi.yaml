@@ -1265,11 +1265,18 @@ components:
     Diff:
       type: object
       description: Outputs stand among the resources, with addresses such as `output.name`, and so do invocations and deferred changes.
-      required: [from, to, same, new, gone, different]
+      required: [from, to, verdict, reasons, same, new, gone, different]
       properties:
         from: { $ref: "#/components/schemas/PlanSource" }
         to: { $ref: "#/components/schemas/PlanSource" }
-        same: { type: boolean, description: "The plans would do the same thing, sensitive values aside." }
+        verdict:
+          type: string
+          enum: [same, different, unsure]
+          description: "`different`: the changes differ, if only in a hidden value. `unsure`: they agree, but the configuration, lock file, variables, workspace or backend differ or cannot be read."
+        reasons: { type: array, items: { type: string }, description: "Why the verdict is not `same`. Sentences with names in backquotes, and no values." }
+        fromReplaced: { type: boolean, description: A plan file no longer has the digest in its record. }
+        toReplaced: { type: boolean }
+        same: { type: boolean, description: "The changes have the same fingerprint. That leaves out sensitive values and the configuration, so decide by `verdict`." }
         fromCaveats: { $ref: "#/components/schemas/Caveats" }
         toCaveats: { $ref: "#/components/schemas/Caveats" }
         withheld: { type: string, description: "Why no values are shown, if none are." }

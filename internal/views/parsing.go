@@ -45,7 +45,8 @@ func parse(ctx context.Context, sources []*planSource, f func([]plan.Source) err
 	var size int64
 	openers := make([]plan.Source, len(sources))
 	for i, source := range sources {
-		size, openers[i] = size+source.header.Size, source.open
+		size += source.header.Size
+		openers[i] = source.open
 	}
 	room := limits.SmallPlans
 	if size > smallPlan {
@@ -58,32 +59,51 @@ func parse(ctx context.Context, sources []*planSource, f func([]plan.Source) err
 	defer release()
 	err = f(openers)
 	for _, source := range sources {
-		err, source.small = source.damageOr(err), nil
+		err = source.damageOr(err)
+		source.small = nil
 	}
 	return err
 }
 
 func (p *planSource) open() (io.ReadCloser, error) {
-	if p.small == nil {
-		o, err := p.objects.Open(p.ctx, p.id)
+	if p.header.Size > smallPlan {
+		o, err := p.openObject()
 		if err != nil {
 			return nil, err
 		}
-		if o.Stored.Version != p.header.Stored.Version {
-			o.Close()
-			return nil, fmt.Errorf("%s %w; try again", p.id, envelope.ErrReplaced)
-		}
-		if o.Size > smallPlan {
-			return o, nil
-		}
-		defer o.Close()
-		whole := bytes.NewBuffer(make([]byte, 0, o.Size+bytes.MinRead))
-		if _, err := whole.ReadFrom(o); err != nil {
+		return o, nil
+	}
+	if p.small == nil {
+		whole, err := p.readWhole()
+		if err != nil {
 			return nil, err
 		}
-		p.small = whole.Bytes()
+		p.small = whole
 	}
 	return io.NopCloser(bytes.NewReader(p.small)), nil
+}
+
+func (p *planSource) openObject() (*envelope.Object, error) {
+	o, err := p.objects.Open(p.ctx, p.id)
+	if err != nil {
+		return nil, err
+	}
+	if o.Stored.Version != p.header.Stored.Version {
+		o.Close()
+		return nil, fmt.Errorf("%s %w; try again", p.id, envelope.ErrReplaced)
+	}
+	return o, nil
+}
+
+func (p *planSource) readWhole() ([]byte, error) {
+	o, err := p.openObject()
+	if err != nil {
+		return nil, err
+	}
+	defer o.Close()
+	whole := bytes.NewBuffer(make([]byte, 0, o.Size+bytes.MinRead))
+	_, err = whole.ReadFrom(o)
+	return whole.Bytes(), err
 }
 
 // damageOr reports damage in place of plan.ErrNotAPlan. The parser stops at the

@@ -41,12 +41,17 @@ func (v *Views) Diff(ctx context.Context, from *history.Selector, to history.Sel
 	if err != nil {
 		return err
 	}
+	pair, err := v.examine(ctx, sources)
+	if err != nil {
+		return err
+	}
 	return parse(ctx, sources, func(plans []plan.Source) error {
-		diff, err := plan.Diff(ctx, plans[0], plans[1], opts)
+		diff, err := plan.Diff(ctx, plans[0], plans[1], opts, pair.doubts()...)
 		if err != nil {
 			return err
 		}
 		diff.From, diff.To = sourceOf(ids[0]), sourceOf(ids[1])
+		diff.FromReplaced, diff.ToReplaced = pair[0].replaced, pair[1].replaced
 		return use(diff)
 	})
 }

@@ -208,11 +208,33 @@ const (
 	LineElided  LineKind = "elided"  // it stands for lines that are left out, and says so
 )
 
+// A Verdict says whether applying two plans would do the same thing.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictSame Verdict = "same"
+	// VerdictDifferent means that the changes differ, if only in a hidden value.
+	VerdictDifferent Verdict = "different"
+	// VerdictUnsure means that the changes agree, but something else that decides
+	// what an apply does differs or cannot be read.
+	VerdictUnsure Verdict = "unsure"
+)
+
 // A Diff says how two plans differ, with secrets masked.
 type Diff struct {
 	From PlanSource `json:"from"`
 	To   PlanSource `json:"to"`
-	// Same is set when the plans would do the same thing, sensitive values aside.
+	// Verdict is empty from a server that is too old to give one.
+	Verdict Verdict `json:"verdict"`
+	// Reasons say why the verdict is not VerdictSame. They hold names, in
+	// backquotes, and no values.
+	Reasons []string `json:"reasons"`
+	// FromReplaced and ToReplaced are as Replaced in a Summary.
+	FromReplaced bool `json:"fromReplaced,omitempty"`
+	ToReplaced   bool `json:"toReplaced,omitempty"`
+	// Same is set when the changes have the same fingerprint. That leaves out
+	// sensitive values and the configuration, so decide by Verdict.
 	Same        bool    `json:"same"`
 	FromCaveats Caveats `json:"fromCaveats,omitzero"`
 	ToCaveats   Caveats `json:"toCaveats,omitzero"`

@@ -15,6 +15,7 @@ type (
 	OutputChange     = api.OutputChange
 	AttributeChange  = api.AttributeChange
 	Diff             = api.Diff
+	Verdict          = api.Verdict
 	DiffPair         = api.DiffPair
 	Caveats          = api.Caveats
 	Invocation       = api.Invocation
@@ -38,6 +39,9 @@ const (
 	ActionMove         = api.ActionMove
 	ActionInvoke       = api.ActionInvoke
 	TriggerInvoke      = api.TriggerInvoke
+	VerdictSame        = api.VerdictSame
+	VerdictDifferent   = api.VerdictDifferent
+	VerdictUnsure      = api.VerdictUnsure
 	LineContext        = api.LineContext
 	LineAdded          = api.LineAdded
 	LineRemoved        = api.LineRemoved
