@@ -18,13 +18,17 @@ func diffCommand() *cobra.Command {
 		Short: "Say how two plans differ",
 		Long: `Say which changes are new, gone or different between two plans, with secrets
 masked. Each is RUN[/ATTEMPT] in the layer, or NS/LAYER/RUN[/ATTEMPT] in another.
-TO defaults to the layer's latest plan, and FROM to the plan before TO.`,
+TO defaults to the layer's latest plan, and FROM to the plan before TO.
+
+The plans are the same only if their changes agree, hidden values included, and
+so do their configuration, lock file, variables, backend and workspace.`,
 		Example: `  planstore diff team-a/network
   planstore diff team-a/network main-2/0 main-2/1
   planstore diff team-a/network latest team-a/network-pr-41/latest --markdown`,
 		Args: argsBetween(1, 3),
 	}
 	markdown := cmd.Flags().Bool("markdown", false, "print Markdown for a pull-request comment")
+	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 3 unless the plans are the same")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if r.asJSON && *markdown {
 			return usagef("--json and --markdown are two formats; give only one")
@@ -35,7 +39,8 @@ TO defaults to the layer's latest plan, and FROM to the plan before TO.`,
 		}
 		sides := [2]client.Ref{layer, layer}
 		for i, arg := range args[1:] {
-			if sides[i], err = parseSide(layer, arg); err != nil {
+			sides[i], err = parseSide(layer, arg)
+			if err != nil {
 				return err
 			}
 		}
@@ -43,16 +48,21 @@ TO defaults to the layer's latest plan, and FROM to the plan before TO.`,
 		if err != nil {
 			return err
 		}
-		from, to := sides[0].At(diff.From.Run, diff.From.Attempt).String(), sides[1].At(diff.To.Run, diff.To.Attempt).String()
+		from := sides[0].At(diff.From.Run, diff.From.Attempt).String()
+		to := sides[1].At(diff.To.Run, diff.To.Attempt).String()
 		view := render.NewDiff(diff)
 		view.Facts = []render.Fact{{Label: "From", Value: from}, {Label: "To", Value: to}}
 		switch {
 		case r.asJSON:
+			diff.Verdict, diff.Reasons = view.Verdict, view.Reasons
 			r.printJSON(diff)
 		case *markdown:
 			r.write(view.Markdown(layer.Namespace+"/"+layer.Layer, fmt.Sprintf("planstore diff %s/%s %s %s", layer.Namespace, layer.Layer, from, to)))
 		default:
 			r.printPlan(view)
+		}
+		if *exitCode && view.Verdict != client.VerdictSame {
+			return exitWith{code: exitAttention}
 		}
 		return nil
 	}, layerForm.complete, completeRun, completeRun)

@@ -48,6 +48,12 @@ func (c *console) printPlan(p render.Plan) {
 		c.print(red.of(warning))
 	}
 	c.print(plain(p.Headline))
+	for _, reason := range p.Reasons {
+		c.print(plain("  - " + reason))
+	}
+	if p.Approval != "" {
+		c.print(yellow.of(p.Approval))
+	}
 	for _, section := range p.Sections {
 		c.print()
 		if section.Title != "" {

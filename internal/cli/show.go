@@ -69,14 +69,25 @@ func (r *remote) show(ctx context.Context, ref client.Ref, view render.Plan, mar
 	} else if !errors.Is(err, client.ErrNotFound) && !isNoRoute(err) {
 		return fmt.Errorf("read the record, which says whether the plan is whole: %w", err)
 	}
+	r.addApproval(ctx, ref, &view)
 	if markdown {
+		view.Link = r.pageURL(ctx, ref)
 		r.write(view.Markdown(ref.Namespace+"/"+ref.Layer, "planstore show --changes "+ref.String()))
-		if page := r.pageURL(ctx, ref); page != "" {
-			r.write("\n[Open this plan in planstore](" + page + ")\n")
-		}
 	} else {
 		r.print(bold.of(ref.String()))
 		r.printPlan(view)
 	}
 	return nil
+}
+
+// addApproval says whether the plan needs approval, or that this is not known.
+func (r *remote) addApproval(ctx context.Context, ref client.Ref, view *render.Plan) {
+	approval, err := r.api.Approval(ctx, ref)
+	switch {
+	case err == nil:
+		view.AddApproval(approval)
+	case !isNoRoute(err):
+		view.Approval = "Whether this plan needs an approval could not be found out."
+		r.notef("Cannot read the plan's approval: %v", err)
+	}
 }

@@ -26,8 +26,10 @@ const (
 type Item struct {
 	Look
 	Address string
-	Module  string // the start of the address, or "" in the root module
-	Action  api.Action
+	// PreviousAddress is set for a move.
+	PreviousAddress string
+	Module          string // the start of the address, or "" in the root module
+	Action          api.Action
 	// Side is "was" or "now" in a section of kind Different, where items come in pairs.
 	Side  string
 	Notes []string
@@ -92,6 +94,7 @@ func newItem(address string, action api.Action, attributes []api.AttributeChange
 func resourceItem(r api.ResourceChange) Item {
 	item := newItem(r.Address, r.Action, r.Attributes)
 	item.Identity = r.Identity
+	item.PreviousAddress = r.PreviousAddress
 	note := func(text string) { item.Notes = append(item.Notes, text) }
 	switch {
 	case r.Deferred:

@@ -15,6 +15,9 @@ const (
 	// maxCodeSpan and maxCodeLine are where a name and a line of a diff are cut.
 	maxCodeSpan = 300
 	maxCodeLine = 1000
+	// maxCommand has room for a diff of the longest names.
+	maxCommand = 2000
+	maxFacts   = 16
 	// maxAttribute is the most of a comment that one attribute takes.
 	maxAttribute = 12_000
 	// An item with more lines than foldLines is folded, and so are the items of
@@ -29,17 +32,64 @@ const (
 // Markdown words p for a pull-request comment, under a title. If it does not
 // all fit, the comment says what is left out and names the command that shows it.
 func (p Plan) Markdown(title, command string) string {
+	return p.MarkdownWithin(maxMarkdown, title, command)
+}
+
+// MarkdownWithin is Markdown in at most limit bytes, unless the lines before
+// the first change take more than that.
+func (p Plan) MarkdownWithin(limit int, title, command string) string {
+	head := p.markdownHead(title)
+	// What surrounds the parts depends on which are chosen, so it is measured.
+	for room := limit - len(head); ; {
+		text := head + p.markdownBody(room, command)
+		if len(text) <= limit || room <= 0 {
+			return text
+		}
+		room -= len(text) - limit + blockCost + foldCost
+	}
+}
+
+func (p Plan) markdownHead(title string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "### %s\n\n", CodeSpan(title))
 	for _, warning := range p.Warnings {
 		fmt.Fprintf(&b, "> **%s**\n\n", Printable(warning))
 	}
 	fmt.Fprintf(&b, "**%s**\n", p.Headline)
+	if len(p.Reasons) > 0 {
+		b.WriteString("\n")
+	}
+	for i, reason := range p.Reasons {
+		if b.Len() > maxMarkdown/4 {
+			fmt.Fprintf(&b, "- and %s\n", CountOf(int64(len(p.Reasons)-i), "more reason"))
+			break
+		}
+		fmt.Fprintf(&b, "- %s\n", markdownSentence(reason))
+	}
+	if p.Approval != "" {
+		fmt.Fprintf(&b, "\n> **%s**\n", p.Approval)
+	}
 	if len(p.Facts) > 0 {
-		facts := convert(p.Facts, func(f Fact) string { return f.Label + " " + CodeSpan(f.Value) })
+		facts := convert(p.Facts[:min(len(p.Facts), maxFacts)], func(f Fact) string { return f.Label + " " + CodeSpan(f.Value) })
 		fmt.Fprintf(&b, "\n%s\n", strings.Join(facts, " · "))
 	}
+	return b.String()
+}
 
+// markdownSentence keeps what stands in backquotes from being markup.
+func markdownSentence(sentence string) string {
+	pieces := strings.Split(sentence, "`")
+	for i, piece := range pieces {
+		if i%2 == 1 {
+			pieces[i] = CodeSpan(piece)
+		} else {
+			pieces[i] = Printable(piece)
+		}
+	}
+	return strings.Join(pieces, "")
+}
+
+func (p Plan) markdownBody(room int, command string) string {
 	var all []*part
 	sections := convert(p.Sections, func(s Section) []*part {
 		return convert(s.Items, func(item Item) *part {
@@ -48,12 +98,16 @@ func (p Plan) Markdown(title, command string) string {
 			return head
 		})
 	})
-	choose(all, maxMarkdown-b.Len())
+	choose(all, room)
+	var b strings.Builder
 	for i, heads := range sections {
 		writeSection(&b, p.Sections[i].Title, heads)
 	}
 	if left := describeLeftOut(all); left != "" {
-		fmt.Fprintf(&b, "\nLeft out for length: %s. See them with %s.\n", left, CodeSpan(command))
+		fmt.Fprintf(&b, "\nLeft out for length: %s. See them with %s.\n", left, codeSpanWithin(command, maxCommand))
+	}
+	if p.Link != "" {
+		fmt.Fprintf(&b, "\n[Open this plan in planstore](%s)\n", p.Link)
 	}
 	return b.String()
 }
@@ -170,8 +224,10 @@ func choose(parts []*part, room int) {
 				continue
 			}
 			room -= p.cost()
-			if p.chosen = true; p.parent != nil {
-				p.parent.lines, p.parent.fence = p.parent.lines+p.lines, max(p.parent.fence, p.fence)
+			p.chosen = true
+			if p.parent != nil {
+				p.parent.lines += p.lines
+				p.parent.fence = max(p.parent.fence, p.fence)
 			}
 		}
 	}
@@ -202,7 +258,8 @@ func writeSection(b *strings.Builder, title string, heads []*part) {
 	if len(heads) == 0 {
 		return
 	}
-	if b.WriteString("\n"); title != "" {
+	b.WriteString("\n")
+	if title != "" {
 		b.WriteString("#### " + title + "\n\n")
 	}
 	for i, head := range heads {
@@ -222,7 +279,8 @@ func writeSection(b *strings.Builder, title string, heads []*part) {
 }
 
 func writeItem(b *strings.Builder, head *part) {
-	if b.WriteString(head.text); head.lines == 0 {
+	b.WriteString(head.text)
+	if head.lines == 0 {
 		return
 	}
 	if head.lines > foldLines {
@@ -235,7 +293,8 @@ func writeItem(b *strings.Builder, head *part) {
 			b.WriteString(child.text)
 		}
 	}
-	if b.WriteString(fence + "\n"); head.lines > foldLines {
+	b.WriteString(fence + "\n")
+	if head.lines > foldLines {
 		b.WriteString("\n  </details>\n")
 	}
 }
@@ -263,8 +322,10 @@ func describeLeftOut(parts []*part) string {
 
 // CodeSpan quotes text so that nothing in it is markup. Backslashes would not
 // do: GitHub links @names, #numbers and URLs anywhere but in code.
-func CodeSpan(text string) string {
-	text = Printable(Shorten(text, maxCodeSpan))
+func CodeSpan(text string) string { return codeSpanWithin(text, maxCodeSpan) }
+
+func codeSpanWithin(text string, limit int) string {
+	text = Printable(Shorten(text, limit))
 	fence := strings.Repeat("`", fenceFor(text))
 	if fence != "`" || text == "" {
 		text = " " + text + " "
@@ -276,7 +337,8 @@ func CodeSpan(text string) string {
 func fenceFor(text string) int {
 	longest, run := 0, 0
 	for _, r := range text {
-		if run++; r != '`' {
+		run++
+		if r != '`' {
 			run = 0
 		}
 		longest = max(longest, run)

@@ -7,7 +7,7 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"regexp"
 
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -19,8 +19,15 @@ type Plan struct {
 	// Warnings are what a reviewer must know before trusting the rest. Like the
 	// Headline, they hold none of the plan's own text.
 	Warnings []string
+	// Approval says that the plan may not be applied until it is approved, if that is so.
+	Approval string
+	// Verdict and Reasons are those of a comparison. A reason's names stand in backquotes.
+	Verdict api.Verdict
+	Reasons []string
 	// Facts say where the plan comes from.
 	Facts []Fact
+	// Link is the address of the page that a comment ends with. It is not escaped.
+	Link string
 	// Sections leaves out those that are empty.
 	Sections []Section
 }
@@ -52,20 +59,25 @@ const (
 	Different SectionKind = "different"
 )
 
-// ErroredWarning is the warning on a plan that has errored.
-const ErroredWarning = "Planning failed part of the way: this plan is incomplete and cannot be applied."
+// The warnings that are also given apart from a Plan.
+const (
+	ErroredWarning  = "Planning failed part of the way: this plan is incomplete and cannot be applied."
+	MockedWarning   = "This plan was made from Terragrunt's mock outputs, which an apply would take for real values. Plan again once its dependencies are applied."
+	replacedWarning = "A plan file was replaced after the run recorded it: this may not be the plan that was made. Plan again."
+)
 
 // NewPlan lays a plan out. changes is nil when attributes are not wanted.
 func NewPlan(summary api.Summary, changes *api.Changes) Plan {
 	p := Plan{Headline: Headline(summary)}
 	p.warnOf("", api.Caveats{Errored: summary.Errored, Unexplained: summary.Unexplained, Partial: summary.Partial})
 	if summary.Replaced {
-		p.Warnings = append(p.Warnings, "A plan file was replaced after the run recorded it: this may not be the plan that was made. Plan again.")
+		p.Warnings = append(p.Warnings, replacedWarning)
 	}
 	c := listedIn(summary)
 	if changes != nil {
 		drift := c.Drift
-		if c = *changes; c.Drift == nil { // an older server does not describe drift
+		c = *changes
+		if c.Drift == nil { // an older server does not describe drift
 			c.Drift = drift
 		}
 	}
@@ -85,10 +97,13 @@ func NewPlan(summary api.Summary, changes *api.Changes) Plan {
 
 // AddRecord adds what the attempt's record says of the plan.
 func (p *Plan) AddRecord(record api.Record) {
-	for _, fact := range []Fact{{"Commit", record.Commit}, {"Branch", record.Branch}, {"SHA-256", record.SHA256[api.PlanBin]}} {
+	for _, fact := range []Fact{{"Commit", record.Commit}, {"Branch", record.Branch}, {"Workspace", record.Workspace}, {"SHA-256", record.SHA256[api.PlanBin]}} {
 		if fact.Value != "" {
 			p.Facts = append(p.Facts, fact)
 		}
+	}
+	if record.Mocked {
+		p.Warnings = append(p.Warnings, MockedWarning)
 	}
 	if record.Speculative {
 		p.Warnings = append(p.Warnings, "This plan is speculative: it is not to be applied.")
@@ -104,6 +119,45 @@ func (p *Plan) AddRecord(record api.Record) {
 	}
 }
 
+// AddApproval adds where the plan stands with its reviewers.
+func (p *Plan) AddApproval(approval api.Approval) {
+	p.Approval = ApprovalNotice(approval)
+	for _, review := range approval.Reviews {
+		label := "Approved by"
+		if review.Verdict == api.Reject {
+			label = "Rejected by"
+		}
+		p.Facts = append(p.Facts, Fact{label, cmp.Or(review.Actor, review.By)})
+	}
+}
+
+// ApprovalNotice says what a plan waits for, or nothing if it may be applied. It
+// holds none of the reviewers' own text.
+func ApprovalNotice(approval api.Approval) string {
+	switch approval.State {
+	case "", api.NotNeeded, api.Approved:
+		return ""
+	case api.Rejected:
+		return "This plan has been rejected, and cannot be applied."
+	}
+	return "These changes need " + CountOf(int64(max(approval.Needed, 1)), "approval") + " before they can be applied."
+}
+
+// ApplyCommand returns the command that applies the plan at ref, as its record describes it.
+func ApplyCommand(ref string, record api.Record) string {
+	command := "planstore apply " + ref
+	if digest := record.SHA256[api.PlanBin]; digest != "" {
+		command += " --sha256 " + digest
+	}
+	// Whoever stored the record chose this text, and somebody will paste it into a shell.
+	if plainTool.MatchString(record.Tool) {
+		command += " --tool " + record.Tool
+	}
+	return command
+}
+
+var plainTool = regexp.MustCompile(`^\w[\w.+-]*$`)
+
 // listedIn returns what a summary lists, as changes without attributes.
 func listedIn(s api.Summary) api.Changes {
 	bare := func(r api.Resource) api.ResourceChange { return api.ResourceChange{Resource: r} }
@@ -115,29 +169,6 @@ func listedIn(s api.Summary) api.Changes {
 		Actions:      convert(s.Actions, func(i api.Invocation) api.InvocationChange { return api.InvocationChange{Invocation: i} }),
 		FailedChecks: convert(s.FailedChecks, func(c api.Check) api.CheckFailure { return api.CheckFailure{Check: c} }),
 	}
-}
-
-// NewDiff lays out the difference between two plans.
-func NewDiff(diff api.Diff) Plan {
-	p := Plan{Headline: fmt.Sprintf("Changes: %d new, %d gone, %d different.", len(diff.New), len(diff.Gone), len(diff.Different))}
-	if diff.Same && !diff.ToCaveats.Errored && !diff.ToCaveats.Unexplained {
-		p.Headline = "The plans do the same thing, sensitive values aside."
-	}
-	p.warnOf("From: ", diff.FromCaveats)
-	p.warnOf("To: ", diff.ToCaveats)
-	p.warnOfWithheld(diff.Withheld)
-	pairs := slices.Clone(diff.Different)
-	slices.SortStableFunc(pairs, func(a, b api.DiffPair) int { return cmp.Compare(lookOf(a.To.Action).rank, lookOf(b.To.Action).rank) })
-	var sides []Item
-	for _, pair := range pairs {
-		was, now := resourceItem(pair.From), resourceItem(pair.To)
-		was.Side, now.Side = "was", "now"
-		sides = append(sides, was, now)
-	}
-	p.add(New, "New", resourceItems(diff.New))
-	p.add(Gone, "Gone", resourceItems(diff.Gone))
-	p.add(Different, "Different", sides)
-	return p
 }
 
 func (p *Plan) add(kind SectionKind, title string, items []Item) {

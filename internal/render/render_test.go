@@ -44,7 +44,7 @@ func TestACutCommentKeepsWhatMatters(t *testing.T) {
 					t.Errorf("%d to %s: %s is missing", count, action, want)
 				}
 			}
-			if len(text) > maxMarkdown+1000 || strings.Contains(text, "- last") || strings.Contains(text, "<details>") != (action == api.ActionCreate) {
+			if len(text) > maxMarkdown || strings.Contains(text, "- last") || strings.Contains(text, "<details>") != (action == api.ActionCreate) {
 				t.Errorf("%d to %s: %d bytes, a destroyed value, or the wrong fold", count, action, len(text))
 			}
 		}

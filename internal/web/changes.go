@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -72,6 +73,15 @@ type entryKey struct {
 // ID is short whatever the address, and the same in every plan of a layer.
 func (e *entry) ID() string {
 	return fmt.Sprintf("r%.8x", sha256.Sum256(fmt.Appendf(nil, "%s %d %s", e.key.section, e.key.repeat, e.key.address)))
+}
+
+// matches reports whether part is in e's address, or in the one that it moves
+// from. A link to a long address has only its start, and then an ellipsis.
+func (e *entry) matches(part string) bool {
+	part = strings.TrimSuffix(part, "…")
+	return slices.ContainsFunc([]string{e.Address, e.PreviousAddress}, func(address string) bool {
+		return containsFold(address, part) || containsFold(render.Printable(address), part)
+	})
 }
 
 // filter returns the value of the parameter "action" that keeps e, and its look.
@@ -158,13 +168,14 @@ func (v *visit) selectEntries(plan render.Plan) (*changesView, []*entry, error) 
 		return view, entries[i : i+1], nil
 	}
 
-	entries = slices.DeleteFunc(entries, func(e *entry) bool { return !containsFold(e.Address, view.Address) })
+	entries = slices.DeleteFunc(entries, func(e *entry) bool { return !e.matches(view.Address) })
 	view.Chips = []chip{v.chip("action", "", badge{Label: "All", Tone: "neutral"}, len(entries))}
 	chipOf, action := map[string]int{}, v.param("action")
 	entries = slices.DeleteFunc(entries, func(e *entry) bool {
 		value, look := e.filter()
 		if chipOf[value] == 0 {
-			chipOf[value], view.Chips = len(view.Chips), append(view.Chips, v.chip("action", value, look, 0))
+			chipOf[value] = len(view.Chips)
+			view.Chips = append(view.Chips, v.chip("action", value, look, 0))
 		}
 		view.Chips[chipOf[value]].Count++
 		return action != "" && action != value
@@ -255,7 +266,11 @@ func keepElements(w io.Writer, r io.Reader, wanted map[string]bool) error {
 			token, err := in.ReadToken()
 			if err == io.EOF {
 				return nil
-			} else if err = cmp.Or(err, out.WriteToken(token)); err != nil {
+			}
+			if err != nil {
+				return err
+			}
+			if err := out.WriteToken(token); err != nil {
 				return err
 			}
 			continue

@@ -33,26 +33,65 @@ func (v *visit) compare() error {
 	status := http.StatusOK
 	if err := v.readDiff(view); err != nil {
 		view.Trouble = v.explain(err)
-		if status = view.Trouble.Status; status == http.StatusNotFound || status == http.StatusBadRequest {
-			view.Trouble.Next, view.Trouble.Link = "Name two plans above.", link{Text: "See the layer's history", URL: v.at.Page()}
+		status = view.Trouble.Status
+		if status == http.StatusNotFound || status == http.StatusBadRequest {
+			view.Trouble.Next = "Name two plans above."
+			view.Trouble.Link = link{Text: "See the layer's history", URL: v.at.Page()}
 		}
 	}
 	return v.show(status, "compare", frame{Title: "Compare plans · " + v.at.String(), Crumbs: append(v.at.crumbs(), link{Text: "compare", URL: v.here()})}, view)
 }
 
+// A reasonPiece is a stretch of a reason: its own words, or a name.
+type reasonPiece struct {
+	Text string
+	Code bool
+}
+
+// Pieces splits a reason at its backquotes.
+func (compareView) Pieces(reason string) (pieces []reasonPiece) {
+	for i, text := range strings.Split(reason, "`") {
+		pieces = append(pieces, reasonPiece{text, i%2 == 1})
+	}
+	return pieces
+}
+
+// splitPlanName reads RUN[/ATTEMPT], which is in layer, or NS/LAYER/RUN[/ATTEMPT].
+func splitPlanName(name, layer string) (inLayer, run string) {
+	if parts := strings.SplitN(name, "/", 3); len(parts) == 3 {
+		return parts[0] + "/" + parts[1], parts[2]
+	}
+	return layer, name
+}
+
+func layerRef(name string) ref {
+	namespace, layer, _ := strings.Cut(name, "/")
+	return ref{Namespace: namespace, Layer: layer}
+}
+
 func (v *visit) readDiff(view *compareView) error {
+	fromLayer, from := splitPlanName(view.From, cmp.Or(view.FromLayer, v.at.String()))
+	toLayer, to := splitPlanName(view.To, v.at.String())
+	if from == "" && view.FromLayer == "" {
+		fromLayer = toLayer
+	}
+	at := layerRef(toLayer)
+	for _, name := range []string{at.Namespace, at.Layer} {
+		if strings.Trim(name, ".") == "" {
+			return refusal(http.StatusBadRequest, "name a plan as RUN, RUN/ATTEMPT or NAMESPACE/LAYER/RUN/ATTEMPT")
+		}
+	}
 	var diff api.Diff
-	if err := v.api.decode(v.ctx, withQuery(v.at.route()+"/diff", "from", view.From, "to", view.To, "fromLayer", view.FromLayer), &diff); err != nil {
+	if err := v.api.decode(v.ctx, withQuery(at.route()+"/diff", "from", from, "to", to, "fromLayer", fromLayer), &diff); err != nil {
 		return err
 	}
-	namespace, layer, _ := strings.Cut(cmp.Or(view.FromLayer, v.at.String()), "/")
-	view.FromRef, view.ToRef = ref{Namespace: namespace, Layer: layer}.source(diff.From), v.at.source(diff.To)
+	view.FromRef = layerRef(fromLayer).source(diff.From)
+	view.ToRef = at.source(diff.To)
 	view.Plan = render.NewDiff(diff)
 	changes, entries, err := v.selectEntries(view.Plan)
 	if err != nil {
 		return err
 	}
 	view.Changes = changes
-	return v.layOut(changes, entries, withQuery(compareURL(v.at), "fromLayer", view.FromLayer,
-		"from", view.FromRef.Run+"/"+view.FromRef.Attempt, "to", view.ToRef.Run+"/"+view.ToRef.Attempt))
+	return v.layOut(changes, entries, withQuery(compareURL(v.at), "from", view.FromRef.String(), "to", view.ToRef.String()))
 }

@@ -74,7 +74,8 @@ func linesOf(item render.Item) (lines []diffLine) {
 				end--
 			}
 			lines = append(lines, diffLine{Kind: kind, Text: text[:end], Nested: nested})
-			if text = text[end:]; text == "" {
+			text = text[end:]
+			if text == "" {
 				return
 			}
 		}
@@ -109,7 +110,8 @@ func (e *entry) take(lines []diffLine, number, most, room int) (used int) {
 		used += lines[n].weight()
 		n++
 	}
-	e.Lines, e.Left, e.More = lines[:n], len(lines)-n, withQuery(e.URL, "line", strconv.Itoa(number+n))
+	e.Lines, e.Left = lines[:n], len(lines)-n
+	e.More = withQuery(e.URL, "line", strconv.Itoa(number+n))
 	return used
 }
 
@@ -117,7 +119,8 @@ func (e *entry) take(lines []diffLine, number, most, room int) (used int) {
 func (e *entry) showFrom(number int) {
 	lines := e.allLines()
 	e.take(lines[min(number-1, len(lines)):], number, len(lines), bodyBudget)
-	e.Open, e.NameLimit = true, ownName
+	e.Open = true
+	e.NameLimit = ownName
 }
 
 // shareBudget gives each entry an equal share of the page. The short ones take
@@ -125,7 +128,8 @@ func (e *entry) showFrom(number int) {
 func shareBudget(entries []*entry) {
 	room := bodyBudget
 	for _, e := range entries {
-		e.Lines, e.NameLimit = e.allLines(), listedName
+		e.Lines = e.allLines()
+		e.NameLimit = listedName
 		room -= entryMarkup + 2*weight(e.URL) + 3*weight(clip(listedName, e.Address)) + weight(e.Note())
 	}
 	entries = slices.SortedStableFunc(slices.Values(entries), func(a, b *entry) int { return cmp.Compare(len(a.Lines), len(b.Lines)) })
