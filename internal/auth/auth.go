@@ -16,7 +16,7 @@ var (
 	ErrUnauthenticated = errors.New("not authenticated")
 	// ErrForbidden means that the caller lacks a permission.
 	ErrForbidden = errors.New("forbidden")
-	// ErrUnavailable means that the API server could not be asked.
+	// ErrUnavailable means that the API server, or a token's issuer, could not be asked.
 	ErrUnavailable = errors.New("the Kubernetes API server did not answer the review")
 	// ErrOverloaded means that a new token was turned away unreviewed.
 	ErrOverloaded = errors.New("too many unknown or rejected tokens; check the token and try again")
@@ -28,6 +28,11 @@ type Caller struct {
 	UID    string
 	Groups []string
 	Extra  map[string][]string
+	// DisplayName is what people call the holder of an OpenID token: a job's
+	// actor, or an email address or user name. It need not be unique.
+	DisplayName string
+	// Token is set for the holder of an OpenID token, and for nobody else.
+	Token *Token
 	// Job is set for a CI job's token.
 	Job Job
 	// Local is set for the holder of the local token, who may do everything.
@@ -64,7 +69,8 @@ func NewLocalToken(token string) LocalToken { return LocalToken{sha256.Sum256([]
 
 // Authenticate implements Authenticator.
 func (l LocalToken) Authenticate(_ context.Context, token string, _ netip.Addr) (*Caller, error) {
-	if hash := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(hash[:], l.hash[:]) != 1 {
+	hash := sha256.Sum256([]byte(token))
+	if subtle.ConstantTimeCompare(hash[:], l.hash[:]) != 1 {
 		return nil, fmt.Errorf("%w: that is not this server's local token; use the token file that it named when it started", ErrUnauthenticated)
 	}
 	return &Caller{Name: "local", Local: true}, nil

@@ -43,15 +43,15 @@ func (o *OIDC) Finish(ctx context.Context, flow Flow, code string) (string, erro
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// The error's own text has the whole answer, which might quote what was sent.
 		if refusal.Response.StatusCode >= 500 {
-			return "", issuerError{errors.New(refusal.Response.Status)}
+			return "", o.issuer.unavailable(statusError(refusal.Response.StatusCode))
 		}
 		return "", fmt.Errorf("%w: the provider refused the sign-in (%.60q); try again, and if it lasts check --oidc-client-id and --oidc-client-secret-file",
 			ErrUnauthenticated, refusal.ErrorCode)
 	} else if err != nil {
-		return "", issuerError{err}
+		return "", o.issuer.unavailable(err)
 	}
 	token, _ := tokens.Extra("id_token").(string)
-	idToken, err := o.verify(ctx, token)
+	idToken, err := o.issuer.verify(ctx, token)
 	if err != nil {
 		return "", err
 	}
@@ -62,19 +62,13 @@ func (o *OIDC) Finish(ctx context.Context, flow Flow, code string) (string, erro
 }
 
 func (o *OIDC) client(ctx context.Context, flow Flow) (*oauth2.Config, error) {
-	provider, err := o.discover(ctx)
+	provider, err := o.issuer.discover(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var offered struct {
-		Scopes []string `json:"scopes_supported"`
-	}
-	if err := provider.Claims(&offered); err != nil {
-		return nil, issuerError{err}
-	}
 	// Dex and Okta give groups only for this scope, and Google refuses it.
 	scopes := []string{oidc.ScopeOpenID, "email", "profile"}
-	if slices.Contains(offered.Scopes, "groups") {
+	if slices.Contains(provider.Scopes, "groups") {
 		scopes = append(scopes, "groups")
 	}
 	return &oauth2.Config{

@@ -79,7 +79,8 @@ type RBAC interface {
 	Allows(ctx context.Context, c *Caller, p Permission, namespace string) (bool, error)
 }
 
-// A Policy decides what callers may do. The first rule that allows wins.
+// A Policy decides what callers may do, by its own rules, the grants that a
+// caller's token matches, and RBAC. The first that allows wins.
 type Policy struct {
 	Admins  []Account
 	Tenants []Account
@@ -97,6 +98,8 @@ const (
 	Admin    Role = "admin"
 	Tenant   Role = "tenant"
 	RBACOnly Role = "rbac"
+	// GrantsOnly is the holder of an OpenID token about whom RBAC is not asked.
+	GrantsOnly Role = "grants"
 )
 
 // Role returns the caller's role.
@@ -107,12 +110,32 @@ func (p Policy) Role(c *Caller) Role {
 		return Admin
 	case isAccount && (slices.Contains(p.Tenants, account) || slices.Contains(p.Tenants, Account{Any, account.Name})):
 		return Tenant
+	case c.Token != nil && !p.asksRBAC(c):
+		return GrantsOnly
 	}
 	return RBACOnly
 }
 
-// grants applies the rules that need no API server.
-func (p Policy) grants(c *Caller, perm Permission, namespace string) bool {
+// asksRBAC is false for a token that only grants know: its issuer chooses its
+// name, which a binding must never be able to match.
+func (p Policy) asksRBAC(c *Caller) bool {
+	return p.RBAC != nil && (c.Token == nil || c.Token.Person)
+}
+
+// IsStranger reports whether the caller can have no permission anywhere. On a
+// public issuer, such as GitHub's, anybody can get a token that is valid.
+func (p Policy) IsStranger(c *Caller) bool {
+	return p.Role(c) == GrantsOnly && len(c.Token.matched) == 0
+}
+
+// IsAdmin reports whether the caller administers every namespace, RBAC aside.
+func (p Policy) IsAdmin(c *Caller) bool { return p.allowsUnasked(c, Maintain, "") }
+
+// allowsUnasked applies the rules that need no API server.
+func (p Policy) allowsUnasked(c *Caller, perm Permission, namespace string) bool {
+	if c.Token != nil {
+		return slices.ContainsFunc(c.Token.matched, func(g Grant) bool { return g.gives(perm, namespace) })
+	}
 	role := p.Role(c)
 	if role != Tenant || namespace == "" {
 		return role == Admin
@@ -134,10 +157,10 @@ func (p Policy) Allows(ctx context.Context, c *Caller, namespace string, perms .
 	if slices.Contains(perms, GetViews) {
 		perms = append(slices.Clip(perms), GetArtifacts) // who may read the raw files may read them masked
 	}
-	if slices.ContainsFunc(perms, func(perm Permission) bool { return p.grants(c, perm, namespace) }) {
+	if slices.ContainsFunc(perms, func(perm Permission) bool { return p.allowsUnasked(c, perm, namespace) }) {
 		return true, nil
 	}
-	if p.RBAC == nil {
+	if !p.asksRBAC(c) {
 		return false, nil
 	}
 	for _, perm := range perms {
@@ -153,11 +176,5 @@ func (p Policy) Require(ctx context.Context, c *Caller, namespace string, perms 
 	if ok, err := p.Allows(ctx, c, namespace, perms...); ok || err != nil {
 		return err
 	}
-	resource, verb := perms[0].Rule()
-	where, role := "in namespace "+namespace, "Role"
-	if namespace == "" {
-		where, role = "cluster-wide", "ClusterRole"
-	}
-	return fmt.Errorf("%w: %s may not %s %s %s; bind it to a %s that allows verb %q on resource %q in API group %s",
-		ErrForbidden, c.Name, verb, resource, where, role, verb, resource, APIGroup)
+	return p.forbidden(c, namespace, perms)
 }

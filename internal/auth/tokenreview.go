@@ -3,8 +3,6 @@ package auth
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -84,7 +82,8 @@ func (c *Cluster) Authenticate(ctx context.Context, token string, from netip.Add
 		if err != nil {
 			return nil, err
 		}
-		if caller, err = c.callerOf(status); err != nil {
+		caller, err = c.callerOf(status)
+		if err != nil {
 			rejections.ReserveN(c.now(), 1) // unlike AllowN it runs up a debt, for reviews that began together
 			c.accepted.Invalidate(key)
 			c.rejected.Set(key, rejection{err, asked.Add(rejectFor)})
@@ -92,7 +91,8 @@ func (c *Cluster) Authenticate(ctx context.Context, token string, from netip.Add
 		}
 		trust, grace := acceptFor, c.grace
 		if expiry, ok := expiryOf(token); ok {
-			trust, grace = min(trust, expiry.Sub(asked)), min(grace, expiry.Sub(asked))
+			trust = min(trust, expiry.Sub(asked))
+			grace = min(grace, expiry.Sub(asked))
 		}
 		c.accepted.Set(key, acceptance{caller, asked.Add(trust), asked.Add(grace)})
 		return caller, nil
@@ -140,16 +140,9 @@ func (c *Cluster) callerOf(status authenticationv1.TokenReviewStatus) (*Caller, 
 
 // expiryOf reads a JWT's expiry. It is unverified, and only ever shortens how long a review is trusted.
 func expiryOf(token string) (time.Time, bool) {
-	parts := strings.Split(token, ".")
-	if len(parts) != 3 {
+	expiry := peek(token).Expiry
+	if expiry == nil {
 		return time.Time{}, false
 	}
-	var claims struct {
-		Expiry *float64 `json:"exp"`
-	}
-	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Expiry == nil {
-		return time.Time{}, false
-	}
-	return time.Unix(int64(*claims.Expiry), 0), true
+	return time.Unix(int64(*expiry), 0), true
 }

@@ -39,6 +39,13 @@ func answerPage[Page any](s *Server, r *request, list func(context.Context, view
 }
 
 func (s *Server) listNamespaces(r *request) error {
+	if s.cfg.Policy.IsStranger(r.caller) {
+		// The store is not asked. A job is told why, since it has nobody to wonder at an empty list.
+		if r.caller.Token.Person {
+			return r.JSON(http.StatusOK, api.Page[api.Namespace]{Items: []api.Namespace{}})
+		}
+		return s.cfg.Policy.Require(r.ctx, r.caller, "", auth.ListRuns)
+	}
 	everywhere, err := s.cfg.Policy.Allows(r.ctx, r.caller, "", auth.ListRuns)
 	if err != nil {
 		return err
@@ -115,7 +122,8 @@ func (s *Server) search(r *request) (err error) {
 	if q.Action != "" && !slices.Contains(actions, string(q.Action)) {
 		o.fail("action", "must be one of "+strings.Join(actions, ", "))
 	}
-	if age := o.duration("since", "0s"); r.query.Has("since") {
+	age := o.duration("since", "0s")
+	if r.query.Has("since") {
 		q.Since = time.Now().Add(-age)
 	}
 	q.Layer, err = optionalLayer(r, q.Namespace)
@@ -174,33 +182,4 @@ func (s *Server) listAttempts(r *request) error {
 		}
 		return page, err
 	})
-}
-
-func (s *Server) whoami(r *request) error {
-	account, _ := r.caller.ServiceAccount()
-	id := api.Identity{
-		Name: r.caller.Name, UID: r.caller.UID, Groups: r.caller.Groups,
-		Role:        string(s.cfg.Policy.Role(r.caller)),
-		Namespace:   account.Namespace,
-		Permissions: []api.Permission{},
-	}
-	if s.cfg.Pages {
-		id.Pages, id.PublicURL = true, s.cfg.PublicURL
-	}
-	if asked := r.query.Get("namespace"); asked != "" {
-		if _, err := artifact.ParseNamespace(asked); err != nil {
-			return err
-		}
-		id.Namespace = asked
-	}
-	for _, p := range auth.Permissions() {
-		allowed, err := s.cfg.Policy.Allows(r.ctx, r.caller, id.Namespace, p)
-		if err != nil {
-			return err
-		}
-		if resource, verb := p.Rule(); allowed {
-			id.Permissions = append(id.Permissions, api.Permission{Resource: resource, Verb: verb})
-		}
-	}
-	return r.JSON(http.StatusOK, id)
 }

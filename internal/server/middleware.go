@@ -132,7 +132,7 @@ func (s *Server) log(r *request, status int, took time.Duration, err error) {
 		attrs = append(attrs, slog.String("action", r.action))
 	}
 	if r.caller != nil {
-		attrs = append(attrs, slog.String("caller", r.caller.Name))
+		attrs = appendCaller(attrs, r.caller)
 	}
 	if r.target != nil {
 		attrs = append(attrs, slog.String("target", r.target.String()))
@@ -150,7 +150,27 @@ func (s *Server) log(r *request, status int, took time.Duration, err error) {
 	if err != nil {
 		attrs = append(attrs, slog.String("error", err.Error()))
 	}
+	if reason := auth.Reason(err); reason != "" {
+		attrs = append(attrs, slog.String("reason", reason))
+	}
 	s.logAlways(r, level, message, attrs...)
+}
+
+// appendCaller adds who is calling, and for a CI job where it runs.
+func appendCaller(attrs []slog.Attr, c *auth.Caller) []slog.Attr {
+	attrs = append(attrs, slog.String("caller", c.Name))
+	add := func(key, value string) {
+		if value != "" {
+			attrs = append(attrs, slog.String(key, value))
+		}
+	}
+	if !strings.HasSuffix(c.Name, ":"+c.DisplayName) {
+		add("actor", c.DisplayName)
+	}
+	add("repository", c.Job.Repository)
+	add("ref", c.Job.Ref)
+	add("job", c.Job.ID)
+	return attrs
 }
 
 // logAlways bypasses the log level, which must not silence an audit line.
@@ -170,13 +190,10 @@ func (s *Server) authenticated(h handler) handler {
 		if err := r.parseQuery(); err != nil {
 			return err
 		}
-		owner := limits.Owner{Name: r.caller.Name, Privileged: s.cfg.Policy.Role(r.caller) == auth.Admin}
-		if account, ok := r.caller.ServiceAccount(); ok && !owner.Privileged {
-			owner.Group = account.Namespace
-		}
-		r.ctx = s.limits.For(r.ctx, owner)
+		r.ctx = s.limits.For(r.ctx, s.ownerOf(r.caller))
 		room := limits.Requests
-		if follows, _ := strconv.ParseBool(r.query.Get("follow")); follows && r.Request().Method == http.MethodGet && r.Param("artifact") == artifact.RunLog.String() {
+		follows, _ := strconv.ParseBool(r.query.Get("follow"))
+		if follows && r.Request().Method == http.MethodGet && r.Param("artifact") == artifact.RunLog.String() {
 			room = limits.Followers
 		}
 		release, err := limits.Try(r.ctx, room, 1)
@@ -189,6 +206,23 @@ func (s *Server) authenticated(h handler) handler {
 		}
 		return h(r)
 	}
+}
+
+// ownerOf returns whose share of the limits a caller uses. Whoever can add
+// callers at will, as accounts in a namespace or branches in a repository, is a group.
+func (s *Server) ownerOf(c *auth.Caller) limits.Owner {
+	account, isAccount := c.ServiceAccount()
+	switch {
+	case s.cfg.Policy.IsAdmin(c):
+		return limits.Owner{Name: c.Name, Privileged: true}
+	case s.cfg.Policy.IsStranger(c):
+		return limits.Owner{Name: "strangers"}
+	case isAccount:
+		return limits.Owner{Name: c.Name, Group: account.Namespace}
+	case c.Token != nil && !c.Token.Person:
+		return limits.Owner{Name: c.Name, Group: c.Token.Issuer + "#" + c.Job.Repository}
+	}
+	return limits.Owner{Name: c.Name}
 }
 
 func (s *Server) authenticate(ctx context.Context, req *http.Request) (*auth.Caller, error) {
@@ -206,7 +240,8 @@ func tokenOf(req *http.Request) (string, error) {
 	if scheme, rest, _ := strings.Cut(token, " "); strings.EqualFold(scheme, "Bearer") {
 		token = rest
 	}
-	switch token = strings.TrimSpace(token); {
+	token = strings.TrimSpace(token)
+	switch {
 	case token == "":
 		return "", fmt.Errorf("%w: the request has no token; send it in the header `Authorization: Bearer TOKEN`", auth.ErrUnauthenticated)
 	case len(token) > maxToken:

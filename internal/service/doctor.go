@@ -28,7 +28,7 @@ const (
 // A Check is one finding of Doctor.
 type Check struct {
 	Name string `json:"name"`
-	// Result is "ok", "fail" or "skip".
+	// Result is "ok", "warn", "fail" or "skip".
 	Result string `json:"result"`
 	Detail string `json:"detail"`
 }
@@ -47,7 +47,7 @@ func Doctor(ctx context.Context, s *Settings, report func(Check)) {
 		d.checkCertificate()
 	}
 	d.checkCluster(ctx)
-	d.checkProvider(ctx)
+	d.checkIssuers(ctx)
 }
 
 type doctor struct {

@@ -1,13 +1,13 @@
 package service
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -45,13 +45,12 @@ func (p *peopleSettings) check() error {
 		p.publicURL = u.Scheme + "://" + host
 	}
 
-	issuer, ok := parseWebURL(p.oidc.Issuer)
 	switch {
 	case p.oidc.Issuer == "" && p.oidc.ClientID == "" && p.secretFile == "":
 		return nil
 	case p.oidc.Issuer == "" || p.oidc.ClientID == "":
 		return errors.New("--oidc-issuer and --oidc-client-id go together; give both, or no --oidc flag at all")
-	case !ok || issuer.Scheme != "https" && !isLoopback(issuer.Hostname()):
+	case checkIssuerURL(p.oidc.Issuer) != nil:
 		return errors.New("--oidc-issuer: give the provider's https URL, exactly as its ID tokens have it in iss")
 	case p.oidc.UsernameClaim == "":
 		return errors.New("--oidc-username-claim: it is empty; name a claim, such as email or sub")
@@ -59,7 +58,8 @@ func (p *peopleSettings) check() error {
 		return nil
 	}
 	secret, err := readText(p.secretFile)
-	if p.oidc.ClientSecret = strings.TrimSpace(string(secret)); err == nil && p.oidc.ClientSecret == "" {
+	p.oidc.ClientSecret = strings.TrimSpace(string(secret))
+	if err == nil && p.oidc.ClientSecret == "" {
 		err = errors.New("it is empty; put the client's secret in it")
 	}
 	if err != nil {
@@ -78,16 +78,16 @@ func isLoopback(host string) bool {
 	return host == "localhost" || err == nil && addr.IsLoopback()
 }
 
-// withPeople puts the OpenID provider, if there is one, before the other callers' authenticator.
-func (s *Settings) withPeople(others auth.Authenticator, log *slog.Logger) (auth.Authenticator, *auth.OIDC) {
-	if s.people.oidc.Issuer == "" {
-		return others, nil
+// withIssuers puts the OpenID provider and the issuers of grants before the other callers' authenticator.
+func (s *Settings) withIssuers(others auth.Authenticator, log *slog.Logger) (auth.Authenticator, *auth.OIDC) {
+	var provider *auth.OIDC
+	if issuer := s.people.oidc.Issuer; issuer != "" {
+		provider = auth.NewOIDC(s.people.oidc)
+		if s.auth != "kubernetes" && !slices.ContainsFunc(s.grants, func(g auth.Grant) bool { return g.Issuer == issuer }) {
+			log.Warn("people can sign in but will see nothing; add a grant for --oidc-issuer to the --config file, or run in a pod for RBAC")
+		}
 	}
-	if s.auth != "kubernetes" {
-		log.Warn("people can sign in but will see nothing, since only Kubernetes RBAC grants them anything; run in a pod, or give --kubeconfig")
-	}
-	provider := auth.NewOIDC(s.people.oidc, others)
-	return provider, provider
+	return auth.WithIssuers(others, s.grants, provider), provider
 }
 
 // withPages mounts the pages beside the API.
@@ -96,10 +96,4 @@ func (s *Settings) withPages(api http.Handler, provider *auth.OIDC, log *slog.Lo
 		return api, nil
 	}
 	return web.New(web.Config{API: api, OIDC: provider, PublicURL: s.people.publicURL, ClientTimeout: s.clientTimeout, Log: log})
-}
-
-func (d doctor) checkProvider(ctx context.Context) {
-	if d.people.oidc.Issuer != "" {
-		d.check("OpenID provider", "it answers as "+d.people.oidc.Issuer, auth.NewOIDC(d.people.oidc, nil).Check(ctx))
-	}
 }

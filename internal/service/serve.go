@@ -97,7 +97,7 @@ func Serve(ctx context.Context, s *Settings, version string, stderr io.Writer) e
 	}
 
 	var provider *auth.OIDC
-	cfg.Authenticator, provider = s.withPeople(cfg.Authenticator, log)
+	cfg.Authenticator, provider = s.withIssuers(cfg.Authenticator, log)
 	api := server.New(cfg)
 	handler, err := s.withPages(api, provider, log)
 	if err != nil {

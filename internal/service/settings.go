@@ -58,6 +58,9 @@ type Settings struct {
 	people       peopleSettings
 	layerMetrics layerMetricsSettings
 
+	// Only the --config file has these.
+	grants []auth.Grant
+
 	// Load works these out.
 	location    location
 	policy      auth.Policy
@@ -71,7 +74,7 @@ func NewSettings(flags *pflag.FlagSet) *Settings {
 	s := &Settings{flags: pflag.NewFlagSet("", pflag.ContinueOnError), maxArtifactSize: server.DefaultMaxArtifactSize, spoolLimit: 8 << 30, spoolMemory: 256 << 20}
 	f := s.flags
 	f.SortFlags, flags.SortFlags = false, false
-	f.StringVar(&s.config, "config", "", "YAML `FILE` with these flags as its keys")
+	f.StringVar(&s.config, "config", "", "YAML `FILE` with these flags as its keys, and grants")
 	f.StringVar(&s.burritoConfig, "burrito-config", "", "Burrito's config.yaml `FILE`, to take the place of its datastore")
 	f.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`ADDRESS` to serve on; :8080 is every IPv4 and IPv6 address")
 	f.StringVar(&s.metricsListen, "metrics-listen", "", "`ADDRESS` to serve Prometheus /metrics on")
@@ -195,7 +198,8 @@ func (s *Settings) checkLimits() error {
 func (s *Settings) checkAuth() error {
 	switch s.auth {
 	case "auto":
-		if s.auth = "local"; inPod() || s.kubeconfig != "" {
+		s.auth = "local"
+		if inPod() || s.kubeconfig != "" {
 			s.auth = "kubernetes"
 		}
 	case "local", "kubernetes":

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -58,6 +60,13 @@ func ExplainValue(f *pflag.Flag, value string, err error) error {
 	return err
 }
 
+// sections are the keys of the --config file that are not flags.
+func (s *Settings) sections() fields {
+	return fields{
+		"grants": s.readGrants,
+	}
+}
+
 func (s *Settings) loadFile() error {
 	root, err := readYAML(s.config)
 	if err != nil {
@@ -66,20 +75,33 @@ func (s *Settings) loadFile() error {
 	seen := map[string]bool{}
 	for i := 0; i < len(root.Content); i += 2 {
 		key, value := root.Content[i], resolved(root.Content[i+1])
-		f := s.flags.Lookup(key.Value)
+		read := s.readerOf(key.Value)
 		switch {
-		case f == nil || f.Name == "config":
-			return fmt.Errorf("line %d: unknown key %.60q; the keys are the flags of `planstore serve --help`, such as max-artifact-size", key.Line, key.Value)
-		case seen[f.Name]:
-			return fmt.Errorf("line %d: %s is given twice; keep one", key.Line, f.Name)
-		case !f.Changed && value.Tag != "!!null":
-			if err := setFromYAML(f, value); err != nil {
-				return fmt.Errorf("line %d: %s: %w", key.Line, f.Name, err)
+		case read == nil:
+			return errorAt(key, "unknown key %.60q; the keys are %s and the flags of `planstore serve --help`, such as max-artifact-size",
+				key.Value, strings.Join(slices.Sorted(maps.Keys(s.sections())), ", "))
+		case seen[key.Value]:
+			return errorAt(key, "%s is given twice; keep one", key.Value)
+		case value.Tag != "!!null":
+			if err := read(value); err != nil {
+				return under(key.Value, key, err)
 			}
 		}
-		seen[f.Name] = true
+		seen[key.Value] = true
 	}
 	return nil
+}
+
+// readerOf returns nil for a key that the file may not have.
+func (s *Settings) readerOf(key string) reader {
+	f := s.flags.Lookup(key)
+	switch {
+	case f == nil || f.Name == "config":
+		return s.sections()[key]
+	case f.Changed:
+		return func(*yaml.Node) error { return nil }
+	}
+	return func(value *yaml.Node) error { return setFromYAML(f, value) }
 }
 
 func setFromYAML(f *pflag.Flag, value *yaml.Node) error {

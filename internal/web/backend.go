@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,7 +19,7 @@ type backend struct {
 	authorization, remote, requestID string
 }
 
-// An answer is the API's response to a GET. Its body streams from the handler,
+// An answer is the API's response. Its body streams from the handler,
 // which runs until the answer is closed. A body that is not whole ends in an error.
 type answer struct {
 	*io.PipeReader
@@ -38,8 +39,13 @@ func (a *answer) Close() error {
 
 // get returns an *api.Problem for anything but a success.
 func (b backend) get(ctx context.Context, target string) (*answer, error) {
+	return b.call(ctx, http.MethodGet, target, nil)
+}
+
+// call sends a JSON document, unless that is nil.
+func (b backend) call(ctx context.Context, method, target string, document []byte) (*answer, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target, http.NoBody)
+	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(document))
 	if err != nil {
 		cancel()
 		return nil, err
@@ -47,6 +53,9 @@ func (b backend) get(ctx context.Context, target string) (*answer, error) {
 	req.RemoteAddr = b.remote
 	req.Header.Set("Authorization", b.authorization)
 	req.Header.Set("X-Request-Id", b.requestID)
+	if document != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
 
 	reader, writer := io.Pipe()
 	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
@@ -86,11 +95,29 @@ func (b backend) decode(ctx context.Context, target string, into any) error {
 	if err != nil {
 		return err
 	}
+	return a.decode(into)
+}
+
+// post sends body as JSON, and reads the JSON that answers it.
+func (b backend) post(ctx context.Context, target string, body, into any) error {
+	document, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	a, err := b.call(ctx, http.MethodPost, target, document)
+	if err != nil {
+		return err
+	}
+	return a.decode(into)
+}
+
+// decode reads a JSON document, and closes the answer.
+func (a *answer) decode(into any) error {
 	defer a.Close()
 	if err := json.NewDecoder(a).Decode(into); err != nil {
 		return err
 	}
-	_, err = io.Copy(io.Discard, a)
+	_, err := io.Copy(io.Discard, a)
 	return err
 }
 
@@ -101,7 +128,9 @@ func listAll[T any](ctx context.Context, b backend, path string) (items []T, err
 		if err := b.decode(ctx, withQuery(path, "limit", "1000", "cursor", cursor), &page); err != nil {
 			return items, err
 		}
-		if items, cursor = append(items, page.Items...), page.NextCursor; cursor == "" {
+		items = append(items, page.Items...)
+		cursor = page.NextCursor
+		if cursor == "" {
 			return items, nil
 		}
 	}
@@ -120,7 +149,8 @@ func (w *answerWriter) Header() http.Header { return w.header }
 
 func (w *answerWriter) WriteHeader(status int) {
 	w.once.Do(func() {
-		w.answer.status, w.answer.header = status, w.header.Clone()
+		w.answer.status = status
+		w.answer.header = w.header.Clone()
 		close(w.begun)
 	})
 }

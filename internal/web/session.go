@@ -33,6 +33,9 @@ func authorizationOf(r *http.Request) string {
 	return r.Header.Get("Authorization")
 }
 
+// resumeSession has the API called as the reader.
+func (v *visit) resumeSession() { v.api.authorization = authorizationOf(v.r) }
+
 func cookieName(i int) string {
 	if i == 0 {
 		return sessionCookie

@@ -1,4 +1,4 @@
-// Package servertest runs the real server in-process. Only identity is faked.
+// Package servertest runs the real server in-process. Only the Kubernetes API server is faked.
 package servertest
 
 import (
@@ -36,6 +36,10 @@ type Options struct {
 	// Limits holds the server's limits and its Log; the rest is filled in.
 	Limits             server.Config
 	SharedRepositories []string
+	// Grants admit the tokens of real issuers, such as those of package issuer.
+	Grants []auth.Grant
+	// People is the provider that people sign in with, if there is one.
+	People *auth.OIDC
 }
 
 // A Server listens on loopback until the test ends.
@@ -77,7 +81,7 @@ func Start(t testing.TB, opts Options) *Server {
 	}, core.Options{LostAfter: opts.LostAfter})
 	cfg.Metrics = cmp.Or(cfg.Metrics, metrics.New("test"))
 	cfg.BurritoPassphrase = opts.Envelope.Passphrase
-	cfg.Authenticator = s.identities
+	cfg.Authenticator = auth.WithIssuers(s.identities, opts.Grants, opts.People)
 	cfg.Policy = auth.Policy{
 		Admins:             []auth.Account{{Namespace: "planstore", Name: "admin"}},
 		Tenants:            []auth.Account{{Namespace: auth.Any, Name: "runner"}},
