@@ -65,7 +65,9 @@ func (f *finder) find(text []byte, from cursor) ([]span, cursor) {
 	if f.secrets != nil {
 		f.search(clean, 0, true)
 	}
-	if f.credentials {
+	if !f.credentials {
+		next.at = len(clean)
+	} else {
 		var found []span
 		f.scanner.open = f.open
 		found, next = f.scanner.scan(allKeywords, clean, next)

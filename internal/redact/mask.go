@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"bytes"
 	"io"
 	"slices"
 )
@@ -24,6 +25,8 @@ type masker struct {
 	out Sink
 	// hide, if set, is given what the Placeholder stands for.
 	hide func(text []byte)
+	// keepLines keeps the line breaks within what is masked.
+	keepLines bool
 
 	window []byte
 	cursor cursor // where the search for credentials goes on
@@ -79,15 +82,32 @@ func (m *masker) emitSpans(text []byte, cut int, spans []span) {
 		if s.kind != secret || s.end <= m.done || s.start >= cut && s.start > m.done {
 			continue
 		}
-		if m.show(text, s.start); m.hide != nil {
-			m.hide(text[m.done:s.end])
-		}
+		m.show(text, s.start)
+		m.conceal(text[m.done:s.end])
+		m.done = s.end
+	}
+	m.show(text, cut)
+}
+
+// conceal writes the Placeholder for text.
+func (m *masker) conceal(text []byte) {
+	if m.hide != nil {
+		m.hide(text)
+	}
+	m.masked = true
+	for len(text) > 0 {
 		if !m.inMask {
 			_, _ = m.out.WriteString(Placeholder)
 		}
-		m.done, m.inMask, m.masked = s.end, true, true
+		m.inMask = true
+		end := bytes.IndexByte(text, '\n')
+		if !m.keepLines || end < 0 {
+			return
+		}
+		_, _ = m.out.WriteString("\n")
+		m.inMask = false
+		text = text[end+1:]
 	}
-	m.show(text, cut)
 }
 
 func (m *masker) show(text []byte, end int) {

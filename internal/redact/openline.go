@@ -46,7 +46,7 @@ func (m *lineMasker) preview() []byte {
 	slices.SortFunc(spans, compareSpans)
 
 	var out bytes.Buffer
-	trial := masker{out: &out, done: m.done, inMask: m.inMask}
+	trial := masker{out: &out, done: m.done, inMask: m.inMask, keepLines: m.keepLines}
 	trial.emitSpans(m.window, cut, spans)
 	return out.Bytes()
 }

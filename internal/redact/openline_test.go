@@ -3,6 +3,7 @@ package redact
 import (
 	"cmp"
 	"flag"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -44,6 +45,16 @@ func TestOpenLinesShow(t *testing.T) {
 	}
 }
 
+func TestSecretsWriterSparesCredentials(t *testing.T) {
+	var out strings.Builder
+	w := NewSecretsWriter(&out, secretsOf("planted-secret"))
+	_, err := io.WriteString(w, "token=abc\nit is planted-secret\n")
+	must(t, cmp.Or(err, w.Flush()))
+	if out.String() != "token=abc\nit is (sensitive)\n" || len(w.lines.window) > 0 {
+		t.Errorf("got %q, and %q is kept", &out, w.lines.window)
+	}
+}
+
 // Whatever is sent of an open line is what the whole text gives. A flush after
 // every byte sends all that any other division would.
 func TestFlushAtEveryByte(t *testing.T) {
@@ -74,10 +85,27 @@ func TestFlushAtEveryByte(t *testing.T) {
 			text += []string{joint, joint, joint, joint, sample, sample[:at], sample[at:], sample[:at] + joint + sample[at:]}[random.IntN(8)]
 		}
 		secrets := someSecrets[n%len(someSecrets)]
-		want := mask(t, text, secrets)
+		keepLines, secretsAlone := random.IntN(4) == 0, random.IntN(4) == 0
+		newWriter := func(out io.Writer) *Writer {
+			w := NewWriter(out, secrets)
+			if secretsAlone {
+				w = NewSecretsWriter(out, secrets)
+			}
+			if keepLines {
+				w.KeepLines()
+			}
+			return w
+		}
+		var whole, out strings.Builder
+		w := newWriter(&whole)
+		_, err := io.WriteString(w, text)
+		must(t, cmp.Or(err, w.Close()))
+		want := whole.String()
+		if keepLines && strings.Count(want, "\n") != strings.Count(text, "\n") {
+			t.Errorf("%q has other lines than %q", want, text)
+		}
 
-		var out strings.Builder
-		w := NewWriter(&out, secrets)
+		w = newWriter(&out)
 		for i := range len(text) {
 			_, err := w.Write([]byte{text[i]})
 			must(t, cmp.Or(err, w.Flush()))

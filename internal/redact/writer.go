@@ -55,6 +55,18 @@ func NewWriter(w io.Writer, secrets *Secrets) *Writer {
 	return masked
 }
 
+// NewSecretsWriter is NewWriter for the given secrets alone: it spares what
+// merely looks like a credential.
+func NewSecretsWriter(w io.Writer, secrets *Secrets) *Writer {
+	masked := NewWriter(w, secrets)
+	masked.lines.credentials = false
+	return masked
+}
+
+// KeepLines has a secret of several lines masked line by line, so that every
+// line keeps its number. Call it before the first Write.
+func (w *Writer) KeepLines() { w.lines.keepLines = true }
+
 // Write takes more of the text.
 func (w *Writer) Write(p []byte) (int, error) {
 	if len(p) == 0 {
