@@ -14,6 +14,7 @@ package artifact
 //	  runs/<namespace>/<layer>/<run>/o-tttttttttttttttt       the same entry, by run
 //	  runs/<namespace>/<layer>/<run>/summary-<attempt>        derived from plan.json
 //	  probe/<random>                                          a check of permissions
+//	  probe/claims/<namespace>/<layer>/<run>/<attempt>-<time>-<owner>   a runner is beginning that attempt
 //
 // t is a time in nanoseconds, subtracted from the largest int64 and written in
 // hexadecimal, so that a listing gives the newest first. The slashes in it cut

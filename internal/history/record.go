@@ -42,6 +42,8 @@ type storedRecord struct {
 	Actor       string            `json:"actor,omitempty"`
 	Repository  string            `json:"repository,omitempty"`
 	Pod         string            `json:"pod,omitempty"`
+	Job         string            `json:"job,omitempty"`
+	Claim       string            `json:"claim,omitempty"`
 	Started     time.Time         `json:"started"`
 	Finished    time.Time         `json:"finished,omitzero"`
 	// Heard is when the runner sent it.
@@ -56,6 +58,7 @@ func EncodeRecord(r api.Record, heard time.Time) ([]byte, error) {
 		Commit: r.Commit, Branch: r.Branch, URL: r.URL, Labels: r.Labels,
 		Tool: r.Tool, Workspace: r.Workspace, Mocked: r.Mocked, Cancelled: r.Cancelled,
 		By: r.By, Actor: r.Actor, Repository: r.Repository, Pod: r.Pod, Started: r.Started, Finished: r.Finished, Heard: heard.UTC(),
+		Job: r.Job, Claim: r.Claim,
 	}
 	if r.Plan != nil {
 		s.PlanRun, s.PlanAttempt = r.Plan.Run, r.Plan.Attempt
@@ -69,6 +72,7 @@ func (s *storedRecord) decode() *api.Record {
 		Commit: s.Commit, Branch: s.Branch, URL: s.URL, Labels: s.Labels,
 		Tool: s.Tool, Workspace: s.Workspace, Mocked: s.Mocked, Cancelled: s.Cancelled,
 		By: s.By, Actor: s.Actor, Repository: s.Repository, Pod: s.Pod, Started: s.Started, Finished: s.Finished,
+		Job: s.Job, Claim: s.Claim,
 	}
 	if s.PlanRun != "" {
 		r.Plan = &api.PlanSource{Run: s.PlanRun, Attempt: s.PlanAttempt}

@@ -2,15 +2,12 @@ package server
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,8 +19,13 @@ import (
 	"github.com/planstore/planstore/pkg/api"
 )
 
-// podNameKey is where the review of a pod's token names the pod.
-const podNameKey = "authentication.kubernetes.io/pod-name"
+const (
+	// podNameKey is where the review of a pod's token names the pod.
+	podNameKey = "authentication.kubernetes.io/pod-name"
+
+	claimHeader = "Planstore-Claim"
+	maxClaim    = 128
+)
 
 func (s *Server) getRecord(r *request) error {
 	run, attempt, err := s.selectAttempt(r, history.Recorded, "record", auth.GetRuns)
@@ -41,7 +43,7 @@ func (s *Server) getRecord(r *request) error {
 }
 
 func (s *Server) putRecord(r *request) error {
-	id, err := s.writeTarget(r, artifact.Record)
+	w, err := s.newWrite(r, artifact.Record)
 	if err != nil {
 		return err
 	}
@@ -49,17 +51,42 @@ func (s *Server) putRecord(r *request) error {
 	if err != nil {
 		return err
 	}
-	record, err := parseRecord(body, id.Run.Layer())
+	record, err := parseRecord(body, w.ID.Run.Layer())
 	if err != nil {
 		return err
 	}
-	if record.By = r.caller.Name; len(r.caller.Extra[podNameKey]) > 0 {
-		record.Pod = r.caller.Extra[podNameKey][0]
+	record.Actor = r.caller.Job.Actor
+	record.Repository = r.caller.Job.Repository
+	if pods := r.caller.Extra[podNameKey]; len(pods) > 0 {
+		record.Pod = pods[0]
 	}
-	if record, err = s.core.Store.PutRecord(r.ctx, id.Run, id.Attempt, record); err != nil {
+	w.Record = &record
+	w.Claim, err = parseClaim(r.Request().Header, record)
+	if err != nil {
+		return err
+	}
+	err = s.admit(r, w, func(run *history.Run) (err error) {
+		record, err = s.core.Store.PutLoadedRecord(r.ctx, run, w.ID.Attempt, record)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	return r.JSON(http.StatusOK, record)
+}
+
+// parseClaim returns the text with which a runner asks to begin an attempt alone, if it does.
+func parseClaim(h http.Header, record api.Record) (string, error) {
+	values := h.Values(claimHeader)
+	switch {
+	case len(values) == 0:
+		return "", nil
+	case len(values) > 1 || values[0] == "" || len(values[0]) > maxClaim:
+		return "", badRequest(fmt.Sprintf("%s must be given once, as 1 to %d bytes of random text", claimHeader, maxClaim))
+	case record.State != api.Running:
+		return "", badRequest(claimHeader + " begins an attempt, so the state must be running; send later records without it")
+	}
+	return values[0], nil
 }
 
 // smallBody reads a whole body, with the checks of any upload.
@@ -101,10 +128,12 @@ func parseRecord(body []byte, layer artifact.Layer) (api.Record, error) {
 			Run     string `json:"run"`
 			Attempt *int   `json:"attempt"`
 		} `json:"plan"`
-		By       jsontext.Value `json:"by"`
-		Pod      jsontext.Value `json:"pod"`
-		Started  jsontext.Value `json:"started"`
-		Finished jsontext.Value `json:"finished"`
+		By         jsontext.Value `json:"by"`
+		Actor      jsontext.Value `json:"actor"`
+		Repository jsontext.Value `json:"repository"`
+		Pod        jsontext.Value `json:"pod"`
+		Started    jsontext.Value `json:"started"`
+		Finished   jsontext.Value `json:"finished"`
 	}
 	err := json.Unmarshal(body, &sent, json.RejectUnknownMembers(true))
 	if bad, ok := errors.AsType[*json.SemanticError](err); ok && bad.JSONPointer != "" {
@@ -138,38 +167,8 @@ func parseRecord(body []byte, layer artifact.Layer) (api.Record, error) {
 	if len(record.Labels) == 0 {
 		record.Labels = nil
 	}
-	return record, checkRecord(record)
-}
-
-func checkRecord(record api.Record) (err error) {
-	require := func(holds bool, field, value, rule string) {
-		if !holds && err == nil {
-			err = &artifact.InvalidError{Param: field, Value: value, Rule: rule}
-		}
+	if err := record.Check(); err != nil {
+		return record, badRequest(err.Error())
 	}
-	text := func(field, value string, limit int) {
-		require(len(value) <= limit && !strings.ContainsFunc(value, unicode.IsControl), field, value, fmt.Sprintf("must be at most %d bytes, with no control character", limit))
-	}
-	require(record.Action == api.KindPlan || record.Action == api.KindApply, "action", string(record.Action), "must be plan or apply")
-	require(slices.Contains([]api.RunState{api.Running, api.Succeeded, api.Failed}, record.State), "state", string(record.State), "must be running, succeeded or failed")
-	require(record.Plan == nil || record.Action == api.KindApply, "plan", string(record.Action), "must be left out unless the action is apply")
-	require(!record.Speculative || record.Action == api.KindPlan, "speculative", "true", "must be left out unless the action is plan")
-	for name, digest := range record.SHA256 {
-		sum, notHex := hex.DecodeString(digest)
-		require(name == api.PlanBin || name == api.PlanJSON, "sha256", string(name), "must have only the keys plan.bin and plan.json")
-		require(notHex == nil && len(sum) == sha256.Size, "sha256", digest, "must have values of 64 hexadecimal digits")
-	}
-	text("commit", record.Commit, 255)
-	text("branch", record.Branch, 400)
-	text("url", record.URL, 2048)
-	u, notURL := url.Parse(record.URL)
-	require(record.URL == "" || notURL == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "", "url", record.URL, "must be an http or https URL")
-	require(notURL != nil || u.User == nil, "url", "…@…", "must hold no user or password, since everyone who may list runs sees it")
-	require(len(record.Labels) <= api.MaxLabels, "labels", fmt.Sprint(len(record.Labels), " pairs"), fmt.Sprintf("must be at most %d", api.MaxLabels))
-	for key, value := range record.Labels {
-		require(key != "", "a key in labels", key, "must have a name")
-		text("key in labels", key, 63)
-		text("value in labels", value, 1024)
-	}
-	return err
+	return record, nil
 }

@@ -122,9 +122,10 @@ func selectorOf(layer artifact.Layer, runName, attemptName string) (history.Sele
 	sel := history.Selector{Layer: layer}
 	if runName != artifact.Latest {
 		run, err := layer.Run(runName)
-		if sel.Run = &run; err != nil {
+		if err != nil {
 			return sel, err
 		}
+		sel.Run = &run
 	}
 	if attemptName == artifact.Latest {
 		return sel, nil

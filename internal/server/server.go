@@ -18,6 +18,7 @@ import (
 
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/core"
+	"github.com/planstore/planstore/internal/custody"
 	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/internal/metrics"
 )
@@ -60,6 +61,7 @@ type Config struct {
 type Server struct {
 	cfg       Config
 	core      *core.Core
+	custody   *custody.Keeper
 	echo      *echo.Echo
 	limits    *limits.Limits
 	readiness readiness
@@ -79,6 +81,7 @@ func New(cfg Config) *Server {
 	cfg.MaxFollowers, cfg.RecheckEvery = cmp.Or(cfg.MaxFollowers, DefaultMaxFollowers), cmp.Or(cfg.RecheckEvery, 10*time.Second)
 	cfg.ClientTimeout = cmp.Or(cfg.ClientTimeout, DefaultClientTimeout)
 	s := &Server{cfg: cfg, core: cfg.Core, echo: echo.New(), limits: limits.New(cfg.MaxRequests, cfg.MaxFollowers)}
+	s.custody = custody.New(s.core.Objects.Blobs, s.core.Index, &s.background)
 	s.serving, s.drain = context.WithCancel(context.Background())
 	s.buffers.New = func() any { return bufio.NewWriterSize(nil, stride) }
 	s.echo.Pre(trimTrailingSlashes)

@@ -16,13 +16,14 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
+	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/pkg/api"
 )
 
 // storeArtifact takes an upload on either route set.
 func (s *Server) storeArtifact(r *request, name artifact.Name) (api.Receipt, error) {
-	id, err := s.writeTarget(r, name)
+	w, err := s.newWrite(r, name)
 	if err != nil {
 		return api.Receipt{}, err
 	}
@@ -30,7 +31,16 @@ func (s *Server) storeArtifact(r *request, name artifact.Name) (api.Receipt, err
 	if err != nil {
 		return api.Receipt{}, err
 	}
-	return s.core.Store.Put(r.ctx, id, up)
+	staged, err := s.core.Objects.Stage(w.ID.Key(), up)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	defer staged.Close()
+	w.SHA256 = staged.SHA256[:]
+	return staged.Receipt(), s.admit(r, w, func(*history.Run) error {
+		_, err := s.core.Store.PutStaged(r.ctx, w.ID, staged)
+		return err
+	})
 }
 
 func (s *Server) storeBundle(r *request, repositoryParam string) (api.Receipt, error) {
@@ -73,7 +83,8 @@ func (s *Server) upload(r *request) (object.Upload, error) {
 		if sum256 != nil {
 			up.Body = &checkedBody{up.Body, "SHA-256", sha256.New(), sum256}
 		}
-		up.Body, up.Size = &gunzippedBody{body: up.Body, limit: s.cfg.MaxArtifactSize}, -1
+		up.Body = &gunzippedBody{body: up.Body, limit: s.cfg.MaxArtifactSize}
+		up.Size = -1
 	default:
 		r.Response().Header().Set("Accept-Encoding", "gzip")
 		return up, &failure{http.StatusUnsupportedMediaType, api.CodeBadEncoding, fmt.Sprintf(
@@ -112,7 +123,8 @@ func parseDigests(field string) (sum256, sum512 []byte, ok bool) {
 		algorithm, value, _ := strings.Cut(strings.TrimSpace(member), "=")
 		value, _, _ = strings.Cut(value, ";")
 		into, size := &sum256, sha256.Size
-		if algorithm = strings.ToLower(algorithm); algorithm == "sha-512" {
+		algorithm = strings.ToLower(algorithm)
+		if algorithm == "sha-512" {
 			into, size = &sum512, sha512.Size
 		} else if algorithm != "sha-256" {
 			continue
@@ -162,7 +174,8 @@ func (b *gunzippedBody) Read(p []byte) (n int, err error) {
 		n, err = b.decoder.Read(p)
 	}
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)
-	switch b.read += int64(n); {
+	b.read += int64(n)
+	switch {
 	case b.read > b.limit:
 		return 0, tooLarge(b.limit)
 	case corrupt, errors.Is(err, gzip.ErrHeader), errors.Is(err, gzip.ErrChecksum), errors.Is(err, io.ErrUnexpectedEOF):

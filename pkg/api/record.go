@@ -65,6 +65,11 @@ type Record struct {
 	Pod        string    `json:"pod,omitempty"`
 	Started    time.Time `json:"started,omitzero"`
 	Finished   time.Time `json:"finished,omitzero"`
+
+	// Job and Claim tell the attempt's runner from others of the same caller.
+	// They never leave the server.
+	Job   string `json:"-"`
+	Claim string `json:"-"`
 }
 
 // A LogSize confirms that an append is stored.
