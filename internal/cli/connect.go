@@ -55,8 +55,9 @@ type connection struct {
 	serviceAccount, audience  string
 	cluster                   cluster
 	asJSON                    bool
-	// token is set by open.
-	token client.TokenSource
+	// open sets token, and the advice for when the server rejects it.
+	token      client.TokenSource
+	ifRejected string
 }
 
 // newConnection gives cmd the flags and the completion of a remote command.
@@ -65,12 +66,12 @@ func newConnection(cmd *cobra.Command, args []argCompleter) *connection {
 	flags := cmd.Flags()
 	flags.BoolVar(&c.asJSON, "json", false, "print JSON")
 	flags.StringVar(&c.server, "server", "", "the server's `URL` (PLANSTORE_SERVER; default "+defaultServer+")")
-	flags.StringVar(&c.tokenFile, "token-file", "", "read the token from `FILE` (PLANSTORE_TOKEN_FILE)")
+	flags.StringVar(&c.tokenFile, "token-file", "", "read the token from `FILE` (PLANSTORE_TOKEN_FILE; else PLANSTORE_TOKEN has it)")
 	flags.StringVar(&c.caFile, "ca-file", "", "also trust the authorities in `FILE` (PLANSTORE_CA_FILE)")
 	flags.StringVar(&c.serviceAccount, "service-account", "", "mint a short-lived token for `NS/NAME` (PLANSTORE_SERVICE_ACCOUNT)")
 	flags.StringVar(&c.cluster.kubeconfig, "kubeconfig", "", "the `FILE` to mint it with (default: as kubectl)")
 	flags.StringVar(&c.cluster.context, "context", "", "the `NAME` of the kubeconfig's context (default: its current one)")
-	flags.StringVar(&c.audience, "audience", "planstore", "the audience `NAME` to mint it for")
+	flags.StringVar(&c.audience, "audience", "planstore", "the audience `NAME` of that token, or of GitHub Actions'")
 	flags.SortFlags = false
 	cmd.ValidArgsFunction = c.completeArgs(args)
 	return c
@@ -87,33 +88,60 @@ func (c *connection) open(cmd *cobra.Command, opts client.Options) (*client.Clie
 	if c.server, err = serverURL(cmp.Or(c.server, os.Getenv("PLANSTORE_SERVER"), defaultServer)); err != nil {
 		return nil, err
 	}
-	if c.tokenFile == "" && c.serviceAccount == "" {
-		c.tokenFile, c.serviceAccount = os.Getenv("PLANSTORE_TOKEN_FILE"), os.Getenv("PLANSTORE_SERVICE_ACCOUNT")
+	if err := c.chooseToken(cmd.Flags().Changed("audience")); err != nil {
+		return nil, err
 	}
-	switch {
-	case c.tokenFile != "" && c.serviceAccount != "":
-		return nil, usagef("give --token-file or --service-account, not both")
-	case c.serviceAccount != "":
-		if opts.Token, err = serviceAccountTokens(c.serviceAccount, c.cluster, c.audience); err != nil {
-			return nil, err
-		}
-	case c.cluster != cluster{} || cmd.Flags().Changed("audience"):
-		return nil, usagef("--kubeconfig, --context and --audience are for minting a token: add --service-account NS/NAME")
-	case c.tokenFile != "":
-		opts.Token = client.TokenFile(c.tokenFile)
-	default:
-		opts.Token = c.localToken
-	}
-	c.token = opts.Token
+	opts.Token = c.token
 	opts.CAFile = cmp.Or(c.caFile, os.Getenv("PLANSTORE_CA_FILE"))
 	opts.UserAgent = "planstore/" + cmd.Root().Version
 	return client.New(c.server, opts)
 }
 
+// chooseToken sets token and ifRejected. What is named comes before what is found.
+func (c *connection) chooseToken(audienceGiven bool) (err error) {
+	if c.tokenFile == "" && c.serviceAccount == "" {
+		c.tokenFile = os.Getenv("PLANSTORE_TOKEN_FILE")
+		c.serviceAccount = os.Getenv("PLANSTORE_SERVICE_ACCOUNT")
+	}
+	literal := strings.TrimSpace(strings.TrimPrefix(os.Getenv("PLANSTORE_TOKEN"), "\ufeff"))
+	gitHub, inGitHub := client.GitHubActionsToken(c.audience)
+	switch {
+	case c.tokenFile != "" && c.serviceAccount != "":
+		return usagef("give --token-file or --service-account, not both")
+	case c.serviceAccount != "":
+		c.token, err = serviceAccountTokens(c.serviceAccount, c.cluster, c.audience)
+		c.ifRejected = fmt.Sprintf("Check that the server runs in the kubeconfig's cluster and accepts --audience %s.", c.audience)
+	case c.cluster != cluster{}:
+		return usagef("--kubeconfig and --context are for minting a token: add --service-account NS/NAME")
+	case inGitHub && c.tokenFile == "" && literal == "":
+		if c.audience == "" {
+			return usagef("--audience is empty: name that of the server's grant, such as planstore")
+		}
+		c.token = gitHub
+		c.ifRejected = fmt.Sprintf("The token came from GitHub Actions. Check that a grant of the server's has its issuer and the audience %q, or give --token-file FILE.", c.audience)
+	case audienceGiven:
+		return usagef("--audience is for minting a token: add --service-account NS/NAME, or name no token in a GitHub Actions job with id-token: write")
+	case c.tokenFile != "":
+		c.token = client.TokenFile(c.tokenFile)
+		c.ifRejected = fmt.Sprintf("The token came from %s. With a kubeconfig, --service-account NS/NAME mints a fresh one.", c.tokenFile)
+	case literal != "":
+		c.token = client.StaticToken(literal)
+		c.ifRejected = "The token came from PLANSTORE_TOKEN. Check that it has not expired, and that a grant of the server's has its issuer and audience."
+	default:
+		c.token = c.localToken
+		c.ifRejected = "The local token was sent. For a server in a cluster, give --service-account NS/NAME or --token-file FILE."
+	}
+	return err
+}
+
 // localToken is an admin's token, so it never leaves this machine.
 func (c *connection) localToken(ctx context.Context) (string, error) {
+	ways := "give --token-file FILE or --service-account NS/NAME, or set PLANSTORE_TOKEN"
+	if os.Getenv("GITHUB_ACTIONS") == "true" {
+		ways += ", or give the job the permission id-token: write, which a fork's pull request cannot have"
+	}
 	if !isLoopback(c.server) {
-		return "", usagef("no token for %s: give --token-file FILE or --service-account NS/NAME", c.server)
+		return "", usagef("no token for %s: %s", c.server, ways)
 	}
 	path, err := localtoken.Path()
 	if err != nil {
@@ -121,7 +149,7 @@ func (c *connection) localToken(ctx context.Context) (string, error) {
 	}
 	token, err := client.TokenFile(path)(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("no token in %s: start 'planstore serve', or give --token-file FILE or --service-account NS/NAME", path)
+		err = fmt.Errorf("no token in %s: start 'planstore serve', or %s", path, ways)
 	}
 	return token, err
 }
@@ -158,7 +186,6 @@ func isLoopback(server string) bool {
 func (c *connection) advise(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	problem, answered := errors.AsType[*client.Problem](err)
-	rejected := errors.Is(err, client.ErrUnauthenticated)
 	var advice string
 	switch {
 	case untrusted:
@@ -167,12 +194,8 @@ func (c *connection) advise(err error) error {
 		advice = "Start 'planstore serve', or name another server with --server URL."
 	case errors.Is(err, client.ErrUnavailable) && !answered:
 		advice = "Check --server, and that the server is running."
-	case rejected && c.serviceAccount != "":
-		advice = fmt.Sprintf("Check that the server runs in the kubeconfig's cluster and accepts --audience %s.", c.audience)
-	case rejected && c.tokenFile != "":
-		advice = fmt.Sprintf("The token came from %s. With a kubeconfig, --service-account NS/NAME mints a fresh one.", c.tokenFile)
-	case rejected:
-		advice = "The local token was sent. For a server in a cluster, give --service-account NS/NAME or --token-file FILE."
+	case errors.Is(err, client.ErrUnauthenticated):
+		advice = c.ifRejected
 	case answered && (strings.HasPrefix(problem.Detail, "unknown parameter") || strings.HasPrefix(problem.Detail, "invalid filter")):
 		advice = "The server is older than this program: upgrade it, or do without that option."
 	case errors.Is(err, client.ErrForbidden):

@@ -73,7 +73,7 @@ func (k *Keeper) contend(ctx context.Context, w Write, mine artifact.Claim) (*hi
 			return nil, 0, fmt.Errorf("%w: it took too long over the claim to %s", blob.ErrUnavailable, w.attempt())
 		case len(rivals) == 0:
 			return run, begin, nil
-		case pause > lastPause || slices.ContainsFunc(rivals, mine.Follows):
+		case pause > lastPause || slices.ContainsFunc(rivals, firstTry(mine, claims).Follows):
 			return nil, 0, w.taken("another runner is beginning it")
 		}
 		time.Sleep(pause)
@@ -110,6 +110,16 @@ func rivalsOf(mine artifact.Claim, claims []artifact.Claim, now time.Time) []art
 	return slices.DeleteFunc(slices.Clone(claims), func(c artifact.Claim) bool {
 		return c.Owner == mine.Owner || now.Sub(c.Time()) > claimLife
 	})
+}
+
+// firstTry returns the earliest of a beginner's claims, which keeps its place when it tries again.
+func firstTry(mine artifact.Claim, claims []artifact.Claim) artifact.Claim {
+	for _, c := range claims {
+		if c.Owner == mine.Owner && mine.Follows(c) {
+			mine = c
+		}
+	}
+	return mine
 }
 
 // release removes the attempt's claims once its record stands. It waits until

@@ -83,7 +83,8 @@ func (c *Client) Wait(ctx context.Context, ref Ref) (Record, error) {
 		case err == nil && record == nil:
 			return Record{}, fmt.Errorf("%w: %s has no record, so nothing says how it ended; run it under planstore plan, apply or exec", ErrNotFound, found)
 		case err == nil && (record.State == Running || record.State == Lost && time.Since(outage) < comebackTime):
-			if reason = fmt.Errorf("%s is still %s", found, record.State); !sleep(ctx, pollInterval) {
+			reason = fmt.Errorf("%s is still %s", found, record.State)
+			if !sleep(ctx, pollInterval) {
 				return Record{}, fmt.Errorf("%w: %w", ctx.Err(), reason)
 			}
 			continue
