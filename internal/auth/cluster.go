@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -16,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
+
+	"github.com/planstore/planstore/internal/cache"
 )
 
 const cacheEntries = 10_000
@@ -50,11 +51,11 @@ type Cluster struct {
 	now       func() time.Time
 
 	// Rejections have a cache of their own, so that a flood of them evicts nobody.
-	accepted  *otter.Cache[digest, acceptance]
-	rejected  *otter.Cache[digest, rejection]
-	sources   *otter.Cache[netip.Addr, *rate.Limiter]
+	accepted  *cache.Cache[digest, acceptance]
+	rejected  *cache.Cache[digest, rejection]
+	sources   *cache.Cache[netip.Addr, *rate.Limiter]
 	newTokens chan struct{}
-	decisions *otter.Cache[digest, decision]
+	decisions *cache.Cache[digest, decision]
 }
 
 // NewCluster returns a Cluster that asks the API server which config names.
@@ -85,11 +86,11 @@ func NewCluster(config *rest.Config, opts ClusterOptions) (*Cluster, error) {
 		grace:     opts.Grace,
 		observer:  opts.Observer,
 		now:       time.Now,
-		accepted:  otter.Must(&otter.Options[digest, acceptance]{MaximumSize: cacheEntries}),
-		rejected:  otter.Must(&otter.Options[digest, rejection]{MaximumSize: cacheEntries}),
-		sources:   otter.Must(&otter.Options[netip.Addr, *rate.Limiter]{MaximumSize: cacheEntries}),
+		accepted:  cache.New(cache.Options[digest, acceptance]{MaximumSize: cacheEntries}),
+		rejected:  cache.New(cache.Options[digest, rejection]{MaximumSize: cacheEntries}),
+		sources:   cache.New(cache.Options[netip.Addr, *rate.Limiter]{MaximumSize: cacheEntries}),
 		newTokens: make(chan struct{}, maxNewTokens),
-		decisions: otter.Must(&otter.Options[digest, decision]{MaximumSize: cacheEntries}),
+		decisions: cache.New(cache.Options[digest, decision]{MaximumSize: cacheEntries}),
 	}, nil
 }
 

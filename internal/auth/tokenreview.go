@@ -62,8 +62,8 @@ func (c *Cluster) Authenticate(ctx context.Context, token string, from netip.Add
 		if r, ok := c.rejected.GetIfPresent(key); ok && c.now().Before(r.until) {
 			return nil, r.err
 		}
-		rejections, _ := c.sources.ComputeIfAbsent(from, func() (*rate.Limiter, bool) {
-			return rate.NewLimiter(rejectionRate, rejectionBurst), false
+		rejections, _ := c.sources.Get(ctx, from, func(context.Context, netip.Addr) (*rate.Limiter, error) {
+			return rate.NewLimiter(rejectionRate, rejectionBurst), nil
 		})
 		if !known {
 			if rejections.TokensAt(c.now()) < 1 {

@@ -8,9 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/cache"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
@@ -40,25 +39,25 @@ type Index struct {
 	mu        sync.Mutex
 	lastStamp int64
 	// entered holds the last entry that this replica wrote for each layer.
-	entered *otter.Cache[artifact.Layer, *recentEntry]
+	entered *cache.Cache[artifact.Layer, *recentEntry]
 	imports parallel.Tasks[artifact.Layer]
 
 	// What these hold is used only after a listing has confirmed it.
-	records *otter.Cache[artifact.ID, cachedRecord]
-	headers *otter.Cache[artifact.ID, envelope.Header]
-	places  *otter.Cache[artifact.Run, cachedPlace]
-	marks   *otter.Cache[artifact.Layer, *markSet]
+	records *cache.Cache[artifact.ID, cachedRecord]
+	headers *cache.Cache[artifact.ID, envelope.Header]
+	places  *cache.Cache[artifact.Run, cachedPlace]
+	marks   *cache.Cache[artifact.Layer, *markSet]
 }
 
 // New returns an Index.
 func New(objects *object.Bucket, cfg Config) *Index {
 	return &Index{
 		objects: objects, now: cfg.Now, log: cfg.Log, lostAfter: cfg.LostAfter,
-		entered: otter.Must(&otter.Options[artifact.Layer, *recentEntry]{MaximumSize: cacheEntries}),
-		headers: otter.Must(&otter.Options[artifact.ID, envelope.Header]{MaximumSize: cacheEntries}),
-		places:  otter.Must(&otter.Options[artifact.Run, cachedPlace]{MaximumSize: cacheEntries}),
-		marks:   otter.Must(&otter.Options[artifact.Layer, *markSet]{MaximumSize: cacheEntries}),
-		records: otter.Must(&otter.Options[artifact.ID, cachedRecord]{
+		entered: cache.New(cache.Options[artifact.Layer, *recentEntry]{MaximumSize: cacheEntries}),
+		headers: cache.New(cache.Options[artifact.ID, envelope.Header]{MaximumSize: cacheEntries}),
+		places:  cache.New(cache.Options[artifact.Run, cachedPlace]{MaximumSize: cacheEntries}),
+		marks:   cache.New(cache.Options[artifact.Layer, *markSet]{MaximumSize: cacheEntries}),
+		records: cache.New(cache.Options[artifact.ID, cachedRecord]{
 			MaximumWeight: recordCacheBytes,
 			Weigher:       func(_ artifact.ID, c cachedRecord) uint32 { return 512 + uint32(c.size) },
 		}),

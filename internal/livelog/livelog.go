@@ -8,9 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/cache"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
@@ -21,7 +20,7 @@ type Logs struct {
 	objects *object.Bucket
 	index   *history.Index
 
-	pieces  *otter.Cache[artifact.ID, []byte]
+	pieces  *cache.Cache[artifact.ID, []byte]
 	joining sync.Map // the logs that Join is working on
 
 	mu    sync.Mutex
@@ -32,7 +31,7 @@ type Logs struct {
 func New(objects *object.Bucket, index *history.Index) *Logs {
 	return &Logs{
 		objects: objects, index: index, feeds: map[artifact.ID]*feed{},
-		pieces: otter.Must(&otter.Options[artifact.ID, []byte]{
+		pieces: cache.New(cache.Options[artifact.ID, []byte]{
 			MaximumWeight: pieceCacheBytes,
 			Weigher:       func(_ artifact.ID, data []byte) uint32 { return 512 + uint32(len(data)) },
 		}),

@@ -14,8 +14,6 @@ import (
 	"sort"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
@@ -108,7 +106,7 @@ func (l logState) exists() bool {
 // piece returns the bytes of a piece, which the caller must not change.
 func (s *Logs) piece(ctx context.Context, id artifact.ID) ([]byte, error) {
 	// Others may be waiting for the same load, so it outlives this caller.
-	return s.pieces.Get(context.WithoutCancel(ctx), id, otter.LoaderFunc[artifact.ID, []byte](func(ctx context.Context, id artifact.ID) ([]byte, error) {
+	return s.pieces.Get(context.WithoutCancel(ctx), id, func(ctx context.Context, id artifact.ID) ([]byte, error) {
 		o, err := s.objects.Open(ctx, id)
 		if err != nil {
 			return nil, err
@@ -120,7 +118,7 @@ func (s *Logs) piece(ctx context.Context, id artifact.ID) ([]byte, error) {
 		data := make([]byte, o.Size)
 		_, err = io.ReadFull(o, data)
 		return data, err
-	}))
+	})
 }
 
 // A Log reads an attempt's log, whether that is live or sealed, and through a

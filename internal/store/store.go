@@ -3,9 +3,8 @@
 package store
 
 import (
-	"github.com/maypok86/otter/v2"
-
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/cache"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
@@ -20,13 +19,13 @@ type Store struct {
 	logs    *livelog.Logs
 
 	// What this holds is used only after a listing has confirmed it.
-	shortDiffs *otter.Cache[artifact.Run, shortDiff]
+	shortDiffs *cache.Cache[artifact.Run, shortDiff]
 }
 
 // New returns a Store.
 func New(objects *object.Bucket, index *history.Index, logs *livelog.Logs) *Store {
 	return &Store{
 		objects: objects, index: index, logs: logs,
-		shortDiffs: otter.Must(&otter.Options[artifact.Run, shortDiff]{MaximumSize: cachedShortDiffs}),
+		shortDiffs: cache.New(cache.Options[artifact.Run, shortDiff]{MaximumSize: cachedShortDiffs}),
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/limits"
@@ -66,7 +64,7 @@ func (v *Views) MaskingToFollow(ctx context.Context, log artifact.ID) (Masking, 
 	if plans, ok := v.followed.GetIfPresent(log); ok && time.Since(plans.found) > sharedByFollowers {
 		v.followed.Invalidate(log)
 	}
-	plans, err := v.followed.Get(context.WithoutCancel(ctx), log, otter.LoaderFunc[artifact.ID, maskingPlans](v.plansToMask))
+	plans, err := v.followed.Get(context.WithoutCancel(ctx), log, v.plansToMask)
 	if err != nil {
 		return Masking{}, err
 	}
@@ -79,9 +77,9 @@ func (v *Views) masking(ctx context.Context, plans maskingPlans) (Masking, error
 		key += fmt.Sprintln(f.ID, f.Version)
 	}
 	// Others may be waiting for the same parse, so it outlives this caller.
-	found, err := v.secrets.Get(context.WithoutCancel(ctx), key, otter.LoaderFunc[string, foundSecrets](func(ctx context.Context, _ string) (foundSecrets, error) {
+	found, err := v.secrets.Get(context.WithoutCancel(ctx), key, func(ctx context.Context, _ string) (foundSecrets, error) {
 		return v.findSecrets(ctx, plans.files)
-	}))
+	})
 	if errors.Is(err, object.ErrNotFound) || object.IsUnreadable(err) {
 		found, err = foundSecrets{doubt: "a plan that says what to mask cannot be read"}, nil
 	}

@@ -6,9 +6,8 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/cache"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
@@ -29,10 +28,10 @@ type Views struct {
 	log     *slog.Logger
 
 	// What these two hold is used only after a listing has confirmed its version.
-	briefs  *otter.Cache[artifact.ID, cachedBrief]
-	secrets *otter.Cache[string, foundSecrets]
+	briefs  *cache.Cache[artifact.ID, cachedBrief]
+	secrets *cache.Cache[string, foundSecrets]
 	// followed spares the followers of one log each finding its plans.
-	followed *otter.Cache[artifact.ID, maskingPlans]
+	followed *cache.Cache[artifact.ID, maskingPlans]
 
 	// These read long histories for status and for search.
 	reading, indexing parallel.Tasks[artifact.Layer]
@@ -42,9 +41,9 @@ type Views struct {
 func New(objects *object.Bucket, index *history.Index, store *store.Store, log *slog.Logger) *Views {
 	return &Views{
 		objects: objects, index: index, store: store, log: log,
-		briefs:   otter.Must(&otter.Options[artifact.ID, cachedBrief]{MaximumSize: cacheEntries}),
-		followed: otter.Must(&otter.Options[artifact.ID, maskingPlans]{MaximumSize: cacheEntries / 10}),
-		secrets: otter.Must(&otter.Options[string, foundSecrets]{
+		briefs:   cache.New(cache.Options[artifact.ID, cachedBrief]{MaximumSize: cacheEntries}),
+		followed: cache.New(cache.Options[artifact.ID, maskingPlans]{MaximumSize: cacheEntries / 10}),
+		secrets: cache.New(cache.Options[string, foundSecrets]{
 			MaximumWeight: secretCacheBytes,
 			Weigher:       func(_ string, f foundSecrets) uint32 { return 1024 + uint32(min(f.secrets.Size(), 2*secretCacheBytes)) },
 		}),

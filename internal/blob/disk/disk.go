@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sys/unix"
 
 	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/internal/cache"
 )
 
 const (
@@ -31,7 +31,7 @@ type Bucket struct {
 	dir      string
 	root     *os.Root
 	rootInfo fs.FileInfo
-	listings *otter.Cache[dirState, []string]
+	listings *cache.Cache[dirState, []string]
 }
 
 // Open returns the bucket in dir, which it creates if need be.

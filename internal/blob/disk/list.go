@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sys/unix"
 
 	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/internal/cache"
 )
 
 // List implements [blob.Bucket]. A cursor is the name of the last entry.
@@ -127,8 +127,8 @@ type dirState struct {
 	changed int64
 }
 
-func newListingCache() *otter.Cache[dirState, []string] {
-	return otter.Must(&otter.Options[dirState, []string]{
+func newListingCache() *cache.Cache[dirState, []string] {
+	return cache.New(cache.Options[dirState, []string]{
 		MaximumWeight: cachedNames,
 		Weigher:       func(_ dirState, names []string) uint32 { return uint32(len(names)) },
 	})
