@@ -39,6 +39,8 @@ type runView struct {
 	ApplyCommand string
 	CompareURL   string
 
+	// Newer leads to the latest attempt, if this is not it.
+	Newer    *link
 	Tabs     []link
 	Attempts []attemptLink
 	Files    []fileLink
@@ -62,24 +64,30 @@ type fileLink struct {
 	URL string
 }
 
-func (r *runView) file(name api.Artifact) (api.ArtifactInfo, bool) {
-	i := slices.IndexFunc(r.Attempt.Artifacts, func(a api.ArtifactInfo) bool { return a.Name == name })
+func fileOf(attempt api.Attempt, name api.Artifact) (api.ArtifactInfo, bool) {
+	i := slices.IndexFunc(attempt.Artifacts, func(a api.ArtifactInfo) bool { return a.Name == name })
 	if i < 0 {
 		return api.ArtifactInfo{}, false
 	}
-	return r.Attempt.Artifacts[i], true
+	return attempt.Artifacts[i], true
 }
 
 func (r *runView) has(name api.Artifact) bool {
-	_, ok := r.file(name)
+	_, ok := fileOf(r.Attempt, name)
 	return ok
 }
+
+func (r *runView) tabURL(tab string) string { return withQuery(r.Ref.Page(), "tab", tab) }
+
+func (r *runView) wentWrong() bool { return asRun(r.Attempt).Kind == api.KindFailed }
 
 // Digest is that of the plan.bin which the attempt made or applied, if it is recorded.
 func (r *runView) Digest() string { return r.Attempt.Record.SHA256[api.PlanBin] }
 
-func (r *runView) running() bool {
-	return r.Attempt.Record != nil && r.Attempt.Record.State == api.Running
+// mayGoOn reports whether the attempt is running, or is lost and may come back.
+func (r *runView) mayGoOn() bool {
+	record := r.Attempt.Record
+	return record != nil && (record.State == api.Running || record.State == api.Lost)
 }
 
 // asRun describes one attempt as the API would a run that had no other.
@@ -166,6 +174,9 @@ func (v *visit) pickAttempt(view *runView) error {
 		return refusal(http.StatusNotFound, "the run %s has no attempt %d; its latest is %d", view.Run.Name, number, view.Run.LatestAttempt)
 	}
 	view.Ref, view.Attempt = v.at.At(number), attempts[at]
+	if latest := view.Run.LatestAttempt; latest > number {
+		view.Newer = &link{Text: "attempt " + strconv.Itoa(latest), URL: v.at.At(latest).Page()}
+	}
 	for i, a := range slices.Backward(attempts) {
 		if len(attempts) > 1 && (i == at || len(attempts)-i <= maxAttemptLinks) {
 			view.Attempts = append(view.Attempts, attemptLink{link{"Attempt " + strconv.Itoa(a.Number), v.at.At(a.Number).Page(), i == at}, outcomeOf(asRun(a))})
@@ -240,13 +251,13 @@ func (v *visit) pickTab(view *runView) string {
 	if view.has(api.PrettyPlan) {
 		tabs = append(tabs, textTab)
 	}
-	if view.has(api.RunLog) || view.running() {
+	if view.has(api.RunLog) || view.mayGoOn() {
 		tabs = append(tabs, logTab)
 	}
 	current := v.param("tab")
 	switch {
 	case slices.Contains(tabs, current):
-	case view.running():
+	case view.mayGoOn():
 		current = logTab
 	case len(tabs) > 0:
 		current = tabs[0]

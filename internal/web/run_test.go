@@ -153,7 +153,7 @@ func TestWhatBreaksOffNeverLooksWhole(t *testing.T) {
 	}
 	f.faults["/run.log"] = breakAfter("a line\n")
 	f.get("/ui/team/net/run?tab=log").is(http.StatusBadGateway, "broke off")
-	f.get("/ui/-/follow/team/net/run/0").is(http.StatusOK, "a line").lacks("Ended")
+	f.get("/ui/-/follow/team/net/run/0").is(http.StatusOK, "a line").lacks("Seen")
 	f.faults["/changes"] = breakAfter(`{"resources":[`)
 	f.get("/ui/team/net/run").is(http.StatusOK, "Values cannot be shown", "broke off", "aws_db_instance.main")
 	f.faults["/changes"] = answerWith(http.StatusOK, api.Changes{})

@@ -30,12 +30,15 @@ type textView struct {
 	// Switch leads from the masked text to the raw one, or back, if the reader may.
 	Switch, Download string
 	Lines            []textLine
-	// Link is what a line's number is added to, to link to it.
-	Link                       string
+	// Page is the address of this attempt's masked text. A link to a line leads
+	// there, so that passing it on unmasks nothing.
+	Page                       string
 	Start, Earlier, Later, End string
+	// Marked is the line that the reader has come for, or 0.
+	Marked int
 	// AtEnd is set when the reader is to start at the last line.
 	AtEnd bool
-	// Follow streams the lines from the number NextLine on, while the attempt runs.
+	// Follow streams the lines from the number NextLine on, until the attempt has ended.
 	Follow   string
 	NextLine int
 }
@@ -45,6 +48,8 @@ type textLine struct {
 	Spans  []span
 	// Cut counts the bytes past maxTextLine.
 	Cut int64
+	// Open is set on a last line that has no line break, and may grow.
+	Open bool `json:",omitempty"`
 }
 
 // A rawLine is a line as the API sent it, with its line break if it has one.
@@ -71,7 +76,9 @@ func (l rawLine) weight() int {
 	return n
 }
 
-func (l rawLine) draw(p *pen) textLine { return textLine{l.number, p.draw(l.text), l.cut} }
+func (l rawLine) draw(p *pen) textLine {
+	return textLine{Number: l.number, Spans: p.draw(l.text), Cut: l.cut, Open: !l.ended}
+}
 
 type lineReader struct {
 	*bufio.Reader
@@ -94,7 +101,8 @@ func (r *lineReader) next() (rawLine, error) {
 		text, err = r.ReadSlice('\n')
 		line.cut += int64(len(bytes.TrimRight(text, "\n")))
 	}
-	if line.ended = err == nil; err == io.EOF && len(line.text) > 0 {
+	line.ended = err == nil
+	if err == io.EOF && len(line.text) > 0 {
 		err = nil
 	}
 	return line, err
@@ -103,7 +111,16 @@ func (r *lineReader) next() (rawLine, error) {
 // A window says which lines are wanted: the one numbered anchor or, failing
 // that, the last, with at most lead bytes of those before it. Those after it
 // fill the page.
-type window struct{ anchor, lead int }
+type window struct {
+	anchor, lead int
+	// marked is set when the reader is to start at the anchor, and not at the first line.
+	marked bool
+}
+
+var (
+	windowAtStart = window{anchor: 1}
+	windowAtEnd   = window{anchor: lastLine, lead: bodyBudget}
+)
 
 // read reports whether more lines follow those that it returns.
 func (w window) read(r *lineReader) (lines []rawLine, more bool, err error) {
@@ -121,34 +138,37 @@ func (w window) read(r *lineReader) (lines []rawLine, more bool, err error) {
 			return lines, true, nil
 		}
 		line.text = bytes.Clone(line.text)
-		lines, weights, total = append(lines, line), append(weights, weight), total+weight
+		lines = append(lines, line)
+		weights = append(weights, weight)
+		total += weight
 		for line.number <= w.anchor && len(lines) > 1 && total > w.lead {
-			lines, weights, total = lines[1:], weights[1:], total-weights[0]
+			total -= weights[0]
+			lines, weights = lines[1:], weights[1:]
 		}
 	}
 }
 
 // windowAsked reads the parameters: "line" is a line to show amid others, "from"
 // the first, "until" the last, and "end" asks for the end.
-func (v *visit) windowAsked() (w window, asked bool, err error) {
+func (v *visit) windowAsked(otherwise window) (window, error) {
 	if v.param("end") != "" {
-		return window{lastLine, bodyBudget}, true, nil
+		return windowAtEnd, nil
 	}
 	for _, p := range []struct {
 		name string
 		lead int
 	}{{"line", bodyBudget / 2}, {"from", 0}, {"until", bodyBudget}} {
 		if n, err := v.number(p.name); n > 0 || err != nil {
-			return window{n, p.lead}, true, err
+			return window{anchor: n, lead: p.lead, marked: p.lead > 0}, err
 		}
 	}
-	return window{anchor: 1}, false, nil
+	return otherwise, nil
 }
 
 // wantsRaw reports whether the reader has asked for the text unmasked.
 func (v *visit) wantsRaw() bool { return v.param("raw") == "true" }
 
-// textQuery masks target, unless the reader has asked for it raw.
+// textQuery masks target, unless the reader has asked for it raw. A line has the same number in both.
 func (v *visit) textQuery(target string) string {
 	if v.wantsRaw() {
 		return target
@@ -157,14 +177,15 @@ func (v *visit) textQuery(target string) string {
 }
 
 func (v *visit) readText(run *runView, name api.Artifact) (*textView, error) {
-	w, asked, err := v.windowAsked()
+	isLog := name == api.RunLog
+	info, _ := fileOf(run.Attempt, name)
+	opening := windowAtStart
+	if isLog && (run.mayGoOn() || run.wentWrong()) && info.Size <= maxOpenAtEnd {
+		opening = windowAtEnd
+	}
+	w, err := v.windowAsked(opening)
 	if err != nil {
 		return nil, err
-	}
-	info, _ := run.file(name)
-	live := name == api.RunLog && run.running()
-	if troubled := name == api.RunLog && asRun(run.Attempt).Kind == api.KindFailed; !asked && (live || troubled) && info.Size <= maxOpenAtEnd {
-		w = window{lastLine, bodyBudget}
 	}
 	answer, err := v.api.get(v.ctx, v.textQuery(run.Ref.route()+"/"+string(name)))
 	if err != nil {
@@ -176,37 +197,51 @@ func (v *visit) readText(run *runView, name api.Artifact) (*textView, error) {
 		return nil, err
 	}
 
-	view := &textView{Raw: v.wantsRaw(), AtEnd: w.anchor == lastLine, NextLine: 1}
-	base, raw := withQuery(run.Ref.Page(), "tab", logTab), ""
-	if name == api.PrettyPlan {
-		base = withQuery(base, "tab", textTab)
+	view := &textView{Raw: v.wantsRaw(), AtEnd: w == windowAtEnd, NextLine: 1, Page: run.tabURL(logTab), Download: fileURL(run.Ref, name)}
+	if !isLog {
+		view.Page = run.tabURL(textTab)
 	}
-	// A link to a line leads to the masked text, so that passing it on unmasks nothing.
-	view.Link, view.Download = base+"&line=", v.textQuery(fileURL(run.Ref, name))
-	if view.Raw {
-		view.Switch, raw = base, "true"
-	} else if run.MayReadRaw {
-		view.Switch = withQuery(base, "raw", "true")
+	if w.marked {
+		view.Marked = w.anchor
 	}
-	base = withQuery(base, "raw", raw)
-
 	var p pen
 	for _, line := range lines {
 		view.Lines = append(view.Lines, line.draw(&p))
 		// A line that is still being written is sent again when it is whole.
-		if view.NextLine = line.number; line.ended {
+		view.NextLine = line.number
+		if line.ended {
 			view.NextLine++
 		}
 	}
-	if view.Start = withQuery(base, "from", "1"); len(lines) > 0 && lines[0].number > 1 {
-		view.Earlier = withQuery(base, "until", strconv.Itoa(lines[0].number-1))
-	}
-	if more {
-		view.Later, view.End = withQuery(base, "from", strconv.Itoa(view.NextLine)), withQuery(base, "end", "true")+"#end"
-	} else if live {
-		view.Follow = withQuery("/ui/-/follow/"+run.Ref.String(), "raw", raw)
+	v.linkText(view, more, run.MayReadRaw)
+	if isLog && run.mayGoOn() && !more {
+		view.Follow = withQuery("/ui/-/follow/"+run.Ref.String(), "raw", v.param("raw"))
 	}
 	return view, nil
+}
+
+// linkText adds the links to the rest of a text, and to its other form.
+func (v *visit) linkText(view *textView, more, mayReadRaw bool) {
+	place := withQuery(view.Page, "line", v.param("line"), "from", v.param("from"), "until", v.param("until"), "end", v.param("end"))
+	base := view.Page
+	if view.Raw {
+		base = withQuery(base, "raw", "true")
+		view.Switch = place
+	} else {
+		view.Download = withQuery(view.Download, "view", "masked")
+		if mayReadRaw {
+			view.Switch = withQuery(place, "raw", "true")
+		}
+	}
+	view.Start = withQuery(base, "from", "1")
+	if len(view.Lines) > 0 && view.Lines[0].Number > 1 {
+		before := strconv.Itoa(view.Lines[0].Number - 1)
+		view.Earlier = withQuery(base, "until", before) + "#L" + before
+	}
+	if more {
+		view.Later = withQuery(base, "from", strconv.Itoa(view.NextLine))
+		view.End = withQuery(base, "end", "true")
+	}
 }
 
 func fileURL(at ref, name api.Artifact) string {

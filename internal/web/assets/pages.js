@@ -1,5 +1,5 @@
-// Every page can be read without this script. It adds local times, filtering as
-// one types, and following a live log. It never turns a string into markup.
+// Every page can be read without this script. It adds local times and filtering
+// as one types. Like log.js, it never turns a string into markup.
 "use strict";
 
 const $ = (selector) => document.querySelector(selector);
@@ -43,6 +43,18 @@ function signInFromLink() {
   $("#signin").submit();
 }
 
+// A browser sends no fragment, so a link would lose it on the way through the sign-in.
+function keepFragment() {
+  const next = $("#signin [name=next]");
+  const link = $("#provider");
+  if (location.hash && !location.hash.startsWith("#token=") && !next.value.includes("#")) next.value += location.hash;
+  if (!link) return;
+  const url = new URL(link.href);
+  url.searchParams.set("next", next.value);
+  link.href = url;
+  if ("onward" in link.dataset) location.replace(url);
+}
+
 function filterWhileTyping(form) {
   let current;
   form.addEventListener("input", async () => {
@@ -60,103 +72,11 @@ function filterWhileTyping(form) {
   });
 }
 
-// A followed log keeps keptLines on the page. It holds up to twice that while the reader is further up.
-const keptLines = 10000;
+const otherTabs = new BroadcastChannel("planstore");
 
-class Log {
-  constructor(box) {
-    this.box = box;
-    this.next = Number(box.dataset.next);
-    box.addEventListener("click", (event) => this.markLine(event));
-    if ("atEnd" in box.dataset && !location.hash.startsWith("#L")) box.scrollTop = box.scrollHeight;
-    if (box.dataset.follow) this.follow();
-  }
-
-  markLine(event) {
-    const link = event.target.closest("a");
-    if (!link || event.ctrlKey || event.metaKey || event.shiftKey || location.search.includes("raw=true")) return;
-    event.preventDefault();
-    history.replaceState(null, "", link.href);
-    this.box.classList.add("clicked");
-    $(".marked")?.classList.remove("marked");
-    link.parentElement.classList.add("marked");
-  }
-
-  say(text) {
-    if ($("#following").textContent !== text) $("#following").textContent = text;
-  }
-
-  async follow() {
-    for (let pause = 500; ; pause = Math.min(2 * pause, 5000)) {
-      try {
-        const answer = await fetch(this.box.dataset.follow + (this.box.dataset.follow.includes("?") ? "&" : "?") + "from=" + this.next);
-        if (answer.status === 401) return this.say("Your session has ended. Reload to sign in again.");
-        if (answer.status === 403) return this.say("You may no longer read this log. Reload to see why.");
-        if (answer.status === 404) return this.say("This log is gone. Reload to see why.");
-        if (answer.ok) {
-          this.say("Following live");
-          for await (const event of events(answer.body)) {
-            pause = 500;
-            if (!this.append(event.Lines ?? [])) return this.say("Paused, since much has been printed. Reload to go on.");
-            if (event.Ended) return this.end();
-          }
-        }
-      } catch {
-        // The connection broke, and any replica can take over.
-      }
-      this.say("Reconnecting…");
-      await sleep(pause);
-    }
-  }
-
-  async end() {
-    const shown = await refresh(location.href, ["#run-head", "#tabs", "#run-facts"]).catch(() => false);
-    this.say(shown ? "No more is being printed." : "No more is being printed. Reload to see how it ended.");
-  }
-
-  // append reports whether there is room for more.
-  append(lines) {
-    const { box } = this;
-    const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 8;
-    for (const { Number: number, Spans: spans, Cut: cut } of lines) {
-      const text = element("code", {}, ...(spans ?? []).map((span) => element("span", { className: span.Class }, span.Text)));
-      if (cut) text.append(element("span", { className: "cut" }, ` … ${cut} more bytes; download the file to see them`));
-      const link = element("a", { href: `${box.dataset.link}${number}#L${number}`, tabIndex: -1 }, number);
-      document.getElementById("L" + number)?.remove(); // it was not whole yet
-      box.lastElementChild.before(element("div", { id: "L" + number }, link, text));
-      this.next = number + 1;
-    }
-    if (lines.length) box.querySelector(":scope > p")?.remove();
-    if (!atEnd) return box.childElementCount < 2 * keptLines;
-
-    for (const line of [...box.children].slice(0, -keptLines)) {
-      line.remove();
-      const url = new URL($("#earlier [rel=prev]").href);
-      url.searchParams.delete("from");
-      url.searchParams.set("until", line.id.slice(1));
-      $("#earlier [rel=prev]").href = url;
-      $("#earlier").hidden = false;
-    }
-    box.scrollTop = box.scrollHeight;
-    return true;
-  }
-}
-
-// events yields the JSON value on each line of a stream.
-async function* events(body) {
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  try {
-    for (let rest = ""; ; ) {
-      const { value, done } = await reader.read();
-      if (done) return;
-      const lines = (rest + value).split("\n");
-      rest = lines.pop();
-      yield* lines.map((line) => JSON.parse(line));
-    }
-  } finally {
-    reader.cancel().catch(() => {});
-  }
-}
+document.addEventListener("submit", ({ target }) => {
+  if (target.matches('[action="/ui/-/signout"]')) otherTabs.postMessage({ signedOut: true });
+});
 
 document.addEventListener("click", async ({ target }) => {
   const { fold, copy } = target.dataset ?? {};
@@ -171,8 +91,8 @@ document.addEventListener("click", async ({ target }) => {
 
 enhance();
 all("form[data-filter]").forEach(filterWhileTyping);
-if ($("#lines")) new Log($("#lines"));
 if ($("#signin")) {
+  keepFragment();
   signInFromLink();
   addEventListener("hashchange", signInFromLink);
 }
