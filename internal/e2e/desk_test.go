@@ -53,6 +53,13 @@ func openDesk(t *testing.T, browser context.Context, opts servertest.Options) *d
 	return d
 }
 
+// atDesks runs each test on a server of its own, where no attempt is lost.
+func atDesks(t *testing.T, browser context.Context, tests map[string]func(*desk)) {
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) { test(openDesk(t, browser, servertest.Options{LostAfter: time.Hour})) })
+	}
+}
+
 type stalling struct {
 	http.ResponseWriter
 	stalled *atomic.Bool
@@ -165,6 +172,3 @@ func (j *job) print(text string) *job {
 
 // page is the run's, which shows its latest attempt.
 func (j *job) page() string { return "/ui/shop/" + j.ref.Layer + "/" + j.ref.Run }
-
-// longEnough keeps an attempt from being lost while a test runs.
-const longEnough = time.Hour

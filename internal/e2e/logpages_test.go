@@ -19,15 +19,13 @@ func TestLogsInABrowser(t *testing.T) {
 	t.Parallel()
 	browser := startBrowser(t)
 	t.Run("a lost run comes back", func(t *testing.T) { testLostRunComesBack(t, browser) })
-	for name, test := range map[string]func(*desk){
+	atDesks(t, browser, map[string]func(*desk){
 		"a failed job is retried at once": (*desk).testRetriedAtOnce,
 		"a connection stalls":             (*desk).testStalledConnection,
 		"the end is on the screen":        (*desk).testEndIsOnScreen,
 		"links keep the place":            (*desk).testLinksKeepThePlace,
 		"many tabs":                       (*desk).testManyTabs,
-	} {
-		t.Run(name, func(t *testing.T) { test(openDesk(t, browser, servertest.Options{LostAfter: longEnough})) })
-	}
+	})
 }
 
 func numberedLines(first, last int) string {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/planstore/planstore/internal/render"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -17,38 +18,23 @@ const (
 	namespacesAtOnce = 4
 	// maxTroubles is how many unreadable things a page names. It counts the rest.
 	maxTroubles = 10
-
-	// applyFailed filters by LastApply, which a newer plan would hide from the state.
-	applyFailed = "apply-failed"
 )
 
-// layerStates is every state, those that need attention first.
-var layerStates = []layerState{
-	{api.StateFailed, badgeFailed},
-	{api.StateLost, badgeLost},
-	{applyFailed, badge{"Last apply failed", "destroy", "failed"}},
-	{api.StateUnknown, badgeUnreadable},
-	{api.StateErrored, badgeErrored},
-	{api.StateDestroys, badge{"Destroys", "destroy", "warning"}},
-	{api.StatePending, badge{"Pending", "update", "pending"}},
-	{api.StateDrifted, badgeDrifted},
-	{api.StateRunning, badgeRunning},
-	{api.StateApplied, badgeApplied},
-	{api.StateNoChanges, badgeNoChanges},
-	{api.StateNoPlan, badge{"No plan", "neutral", "plan"}},
-}
-
-type layerState struct {
-	state api.LayerState
-	badge badge
-}
-
-// rankOf returns a state's place in layerStates.
-func rankOf(state api.LayerState) int {
-	if i := slices.IndexFunc(layerStates, func(s layerState) bool { return s.state == state }); i >= 0 {
-		return i
-	}
-	return rankOf(api.StateUnknown)
+var layerBadges = map[api.LayerState]badge{
+	api.StateAwaitingApproval: badgeWaiting,
+	api.StateFailed:           badgeFailed,
+	api.StateLost:             badgeLost,
+	render.ApplyFailed:        {"Last apply failed", "destroy", "failed"},
+	api.StateUnknown:          badgeUnreadable,
+	api.StateErrored:          badgeErrored,
+	api.StateDestroys:         {"Destroys", "destroy", "warning"},
+	api.StatePending:          {"Pending", "update", "pending"},
+	api.StateOutdated:         {"Outdated", "update", "unknown"},
+	api.StateDrifted:          badgeDrifted,
+	api.StateRunning:          badgeRunning,
+	api.StateApplied:          badgeApplied,
+	api.StateNoChanges:        badgeNoChanges,
+	api.StateNoPlan:           {"No plan", "neutral", "plan"},
 }
 
 // A layerRow is a layer's status, as the fleet and the layer's own page show it.
@@ -57,48 +43,53 @@ type layerRow struct{ api.LayerStatus }
 func (l layerRow) Ref() ref { return ref{Namespace: l.Namespace, Layer: l.Name} }
 
 func (l layerRow) Outcome() outcome {
+	if l.State == api.StateAwaitingApproval && l.Plan != nil && l.Plan.Approval == api.Rejected {
+		return outcome{badge: badgeRejected}
+	}
 	inferred := l.State == api.StateApplied && l.Plan != nil && l.Plan.Inferred ||
 		l.State == api.StateFailed && l.LatestRun.Record == nil
-	return outcome{layerStates[rankOf(l.State)].badge, inferred}
+	return outcome{cmp.Or(layerBadges[l.State], badgeUnreadable), inferred}
 }
 
-func (l layerRow) ApplyFailed() bool {
-	return l.LastApply != nil && (l.LastApply.State == api.Failed || l.LastApply.State == api.Lost)
+func (l layerRow) ApplyFailed() bool { return l.is(render.ApplyFailed) }
+
+// AlsoAwaitsApproval reports whether a newer run's state hides that the plan waits.
+func (l layerRow) AlsoAwaitsApproval() bool {
+	return l.State != api.StateAwaitingApproval && l.is(api.StateAwaitingApproval)
 }
 
-// Waiting is since when the plan's changes have been pending, if they are and that is known.
-func (l layerRow) Waiting() time.Time {
-	if l.Plan == nil || !l.Plan.HasChanges || l.Plan.Applied {
-		return time.Time{}
-	}
-	return l.Plan.Since
-}
+func (l layerRow) PendingSince() time.Time { return render.PendingSince(l.LayerStatus) }
 
+// is takes the same layers as the API's filter, where a state has one that looks past a newer run.
 func (l layerRow) is(state api.LayerState) bool {
-	return rankOf(l.State) == rankOf(state) || state == applyFailed && l.ApplyFailed()
+	switch filter := api.StatusFilter(state); filter {
+	case api.Pending, api.Destroys, api.OnlyDrifted, api.OnlyRunning:
+		return filter.Takes(l.LayerStatus)
+	}
+	return render.InState(l.LayerStatus, state)
 }
 
-func (l layerRow) urgency() int {
-	rank := rankOf(l.State)
-	if l.Error != "" {
-		rank = min(rank, rankOf(api.StateUnknown))
-	}
-	if l.ApplyFailed() {
-		rank = min(rank, rankOf(applyFailed))
-	}
-	return rank
+func byUrgency(a, b layerRow) int { return render.ByUrgency(a.LayerStatus, b.LayerStatus) }
+
+// byAge puts first the changes that have been pending longest, and then the layers that have been idle longest.
+func byAge(a, b layerRow) int {
+	never := time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+	return cmp.Or(cmp.Or(a.PendingSince(), never).Compare(cmp.Or(b.PendingSince(), never)), a.LatestRun.Time.Compare(b.LatestRun.Time))
 }
 
 type fleetView struct {
-	Namespace   string
-	Name, State string
+	Namespace          string
+	Name, State, Order string
 	// Total counts all the layers that could be read, whatever the filters.
 	Total    int
 	Chips    []chip
+	Orders   []link
 	Layers   []layerRow
 	Pager    pager
 	Clear    string
 	Troubles troubles
+	// Notes may say why the reader sees nothing.
+	Notes []string
 }
 
 // troubles are the things that a list should have held, but that could not be read.
@@ -121,9 +112,18 @@ func (t *troubles) add(at ref, detail string) {
 }
 
 func (v *visit) fleet() error {
-	view := fleetView{Namespace: v.at.Namespace, Name: v.param("name"), State: v.param("state"), Clear: v.at.Page()}
-	if view.State != "" && layerStates[rankOf(api.LayerState(view.State))].state != api.LayerState(view.State) {
-		return refusal(http.StatusBadRequest, "%.40q is not a state; choose one on the page", view.State)
+	view := fleetView{Namespace: v.at.Namespace, Name: v.param("name"), State: v.param("state"), Order: v.param("order"), Clear: v.at.Page()}
+	state := api.LayerState(view.State)
+	if _, known := layerBadges[state]; state != "" && !known {
+		return refusal(http.StatusBadRequest, "%.40q is not a state; choose one on the page", state)
+	}
+	order, known := map[string]func(a, b layerRow) int{"": byUrgency, "age": byAge}[view.Order]
+	if !known {
+		return refusal(http.StatusBadRequest, "%.40q is not an order; choose one on the page", view.Order)
+	}
+	view.Orders = []link{
+		{"Most urgent first", v.here("order", "", "page", ""), view.Order == ""},
+		{"Longest pending first", v.here("order", "age", "page", ""), view.Order == "age"},
 	}
 	layers, err := v.readFleet(&view.Troubles)
 	if err != nil {
@@ -131,31 +131,34 @@ func (v *visit) fleet() error {
 	}
 	view.Total = len(layers)
 	layers = slices.DeleteFunc(layers, func(l layerRow) bool { return !containsFold(l.Namespace+"/"+l.Name, view.Name) })
-
-	view.Chips = []chip{v.chip("state", "", badge{Label: "All", Tone: "neutral"}, len(layers))}
-	for _, s := range layerStates {
-		count := 0
-		for _, l := range layers {
-			if l.is(s.state) {
-				count++
-			}
-		}
-		if c := v.chip("state", string(s.state), s.badge, count); count > 0 || c.Current {
-			view.Chips = append(view.Chips, c)
-		}
+	view.Chips = v.stateChips(layers)
+	if state != "" {
+		layers = slices.DeleteFunc(layers, func(l layerRow) bool { return !l.is(state) })
 	}
-	if view.State != "" {
-		layers = slices.DeleteFunc(layers, func(l layerRow) bool { return !l.is(api.LayerState(view.State)) })
-	}
-
-	now := time.Now()
-	slices.SortStableFunc(layers, func(a, b layerRow) int {
-		return cmp.Or(cmp.Compare(a.urgency(), b.urgency()), cmp.Or(a.Waiting(), now).Compare(cmp.Or(b.Waiting(), now)))
-	})
-	if view.Layers, view.Pager, err = paginate(v, layers, layersPerPage); err != nil {
+	slices.SortStableFunc(layers, order)
+	view.Layers, view.Pager, err = paginate(v, layers, layersPerPage)
+	if err != nil {
 		return err
 	}
 	return v.show(http.StatusOK, "fleet", frame{Title: cmp.Or(v.at.Namespace, "Layers"), Crumbs: v.at.crumbs()}, view)
+}
+
+func (v *visit) stateChips(layers []layerRow) []chip {
+	chips := []chip{v.chip("state", "", badge{Label: "All", Tone: "neutral"}, len(layers))}
+	for _, state := range render.StatesByUrgency() {
+		// An unreadable layer passes every filter, but is no reason to offer them all.
+		count, offered := 0, false
+		for _, l := range layers {
+			if l.is(state) {
+				count++
+				offered = offered || l.State != api.StateUnknown || state == api.StateUnknown
+			}
+		}
+		if c := v.chip("state", string(state), layerBadges[state], count); offered || c.Current {
+			chips = append(chips, c)
+		}
+	}
+	return chips
 }
 
 // namespaces returns the one named, or else all that the reader may see.
@@ -172,7 +175,8 @@ func (v *visit) readFleet(unread *troubles) ([]layerRow, error) {
 	if err != nil {
 		return nil, err
 	}
-	statuses, errs := make([][]api.LayerStatus, len(namespaces)), make([]error, len(namespaces))
+	statuses := make([][]api.LayerStatus, len(namespaces))
+	errs := make([]error, len(namespaces))
 	var group errgroup.Group
 	group.SetLimit(namespacesAtOnce)
 	for i, ns := range namespaces {

@@ -40,12 +40,13 @@ func templateFuncs() template.FuncMap {
 		"comma":    func(n int) string { return humanize.Comma(int64(n)) },
 		"count":    func(n int, noun string) string { return render.CountOf(int64(n), noun) },
 		"size":     units.FormatSize,
-		"ago":      humanize.Time,
+		"ago":      ago,
 		"iso":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"utc":      func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
 		"took":     took,
-		"commit":   shortCommit,
-		"caller":   shortCaller,
+		"name":     shortName,
+		"commit":   func(commit string) string { return clip(24, render.ShortCommit(commit)) },
+		"who":      func(by, actor, repository string) string { return clip(80, render.Who(by, actor, repository)) },
 		"sentence": sentence,
 		"phrases":  phrases,
 	}
@@ -66,19 +67,23 @@ func took(r *api.Record) string {
 	return "<1s"
 }
 
-func shortCommit(commit string) string {
-	if len(commit) >= 40 && strings.Trim(commit, "0123456789abcdef") == "" {
-		return commit[:8]
+// ago counts days for two years, since "1 month" stands for too many of them.
+func ago(t time.Time) string {
+	age := time.Since(t)
+	if age < 2*units.Day || age > 730*units.Day {
+		return humanize.Time(t)
 	}
-	return clip(24, commit)
+	return render.CountOf(int64(age/units.Day), "day") + " ago"
 }
 
-// shortCaller words a service account as NAMESPACE/NAME, as the flags do.
-func shortCaller(name string) string {
-	if account, ok := strings.CutPrefix(name, "system:serviceaccount:"); ok {
-		name = strings.Replace(account, ":", "/", 1)
+// shortName cuts the middle out of a long name, since runs differ at their ends.
+func shortName(limit int, name string) string {
+	runes := []rune(render.Printable(name))
+	if len(runes) <= limit {
+		return string(runes)
 	}
-	return clip(80, name)
+	head := (limit - 1) / 2
+	return string(runes[:head]) + "…" + string(runes[len(runes)-(limit-1-head):])
 }
 
 // sentence turns an error's text into a sentence. A first word that may be a name keeps its case.
@@ -120,6 +125,8 @@ var (
 	badgeApplied    = badge{"Applied", "create", "done"}
 	badgeDrifted    = badge{"Drifted", "replace", "drift"}
 	badgeNoChanges  = badge{"No changes", "neutral", "done"}
+	badgeWaiting    = badge{"Awaiting approval", "update", "hold"}
+	badgeRejected   = badge{"Rejected", "destroy", "hold"}
 	badgePlanned    = badge{"Planned", "update", "plan"}
 )
 

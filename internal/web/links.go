@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"path"
@@ -74,7 +75,8 @@ func withQuery(target string, pairs ...string) string {
 	path, rawQuery, _ := strings.Cut(target, "?")
 	query, _ := url.ParseQuery(rawQuery)
 	for i := 0; i < len(pairs); i += 2 {
-		if query.Del(pairs[i]); pairs[i+1] != "" {
+		query.Del(pairs[i])
+		if pairs[i+1] != "" {
 			query.Set(pairs[i], pairs[i+1])
 		}
 	}
@@ -106,6 +108,16 @@ func (v *visit) number(name string) (int, error) {
 		return 0, refusal(http.StatusBadRequest, "%s is %.20q; give a whole number from 1", name, text)
 	}
 	return int(n), nil
+}
+
+// flag returns a parameter that is true or false. It is false if it is not given.
+func (v *visit) flag(name string) (bool, error) {
+	text := cmp.Or(v.param(name), "false")
+	on, err := strconv.ParseBool(text)
+	if err != nil {
+		return false, refusal(http.StatusBadRequest, "%s is %.20q; give true or false", name, text)
+	}
+	return on, nil
 }
 
 // A pager is the part of a long list that a page shows.

@@ -50,12 +50,12 @@ func TestTheFleetPutsTroubleFirst(t *testing.T) {
 	}
 	f.faults["/other/status"] = storeDown
 
-	r := f.get("/ui/").is(http.StatusOK, "are incomplete", "other: the store is down", "All 2,000", "Pending 2",
-		"Last apply failed", "its index is damaged", "3 weeks ago", "Applied inferred", "still being read", "1 to 100 of 2,000")
+	r := f.get("/ui/").is(http.StatusOK, "are incomplete", "other: the store is down", "All 2,000", "Pending 4",
+		"Last apply failed", "its index is damaged", "21 days ago", "Applied inferred", "still being read", "1 to 100 of 2,000")
 	if got, want := r.layers()[:8], []string{"failed", "lost", "replanned", "unknown", "destroys", "old", "new", "applied"}; !slices.Equal(got, want) {
 		t.Errorf("the order is %v, want %v", got, want)
 	}
-	for query, want := range map[string]string{"state=pending": "old new", "state=apply-failed": "replanned", "name=OL&state=pending": "old"} {
+	for query, want := range map[string]string{"state=pending": "unknown destroys old new", "state=pending&order=age": "old new destroys unknown", "state=apply-failed": "replanned", "name=OL&state=pending": "old"} {
 		if got := strings.Join(f.get("/ui/team?"+query).layers(), " "); got != want {
 			t.Errorf("%s shows %q, want %q", query, got, want)
 		}
@@ -99,11 +99,11 @@ func TestASearchSaysWhenItIsNotWhole(t *testing.T) {
 		}
 		answerWith(http.StatusOK, page)(w, r)
 	}
-	f.faults["/c/search"] = answerWith(http.StatusOK, api.SearchPage{})
+	f.faults["/c/search"] = answerWith(http.StatusOK, api.SearchPage{Searched: 1, Layers: 1})
 
-	r := f.get("/ui/-/search?address=*").is(http.StatusOK, "has gaps", "a: the store is down", "b/net/bad: it is no plan",
+	r := f.get("/ui/-/search?address=*").is(http.StatusOK, "has gaps", "a: the store is down", "b/net/bad/0: it is no plan",
 		"not finished", "1 of 2 layers in b, with 1 more namespace", "destroy", "first").lacks("end of the search")
-	f.get(r.link("Continue")).is(http.StatusOK, "Applied inferred", "last", "end of the search").lacks("first", "not finished")
+	f.get(r.link("Continue")).is(http.StatusOK, "have 2 gaps", "Applied inferred", "last", "end of the search").lacks("first", "not finished")
 	f.get("/ui/-/search?address=*&namespace=a").is(http.StatusServiceUnavailable).lacks("No matches")
 	f.get("/ui/-/search?address=*&namespace=c").is(http.StatusOK, "No matches")
 }

@@ -18,12 +18,17 @@ const (
 )
 
 type searchView struct {
-	Address, Namespace, Action, Since string
-	Applied                           bool
-	Actions                           []api.Action
+	Address, Namespace, Action, Since, Until string
+	Applied                                  bool
+	Actions                                  []api.Action
+	// Trouble stands below the form, in place of an answer.
+	Trouble *trouble
 
 	Hits []hitRow
 	Gaps troubles
+	// EarlierGaps counts those of the pages before this one, and First leads back to them.
+	EarlierGaps int
+	First       string
 	// Resumed is set on every page of a search but the first.
 	Resumed bool
 	// Next continues a search that is not finished. It has then done Searched
@@ -31,6 +36,11 @@ type searchView struct {
 	Next, In                         string
 	Searched, Layers, NamespacesLeft int
 }
+
+// HasGaps reports whether anything so far could not be searched.
+func (s searchView) HasGaps() bool { return s.gaps() > 0 }
+
+func (s searchView) gaps() int { return s.EarlierGaps + len(s.Gaps.Items) + s.Gaps.More }
 
 type hitRow struct {
 	api.Hit
@@ -40,7 +50,9 @@ type hitRow struct {
 // URL leads to the change itself where the run is a plan.
 func (h hitRow) URL() string {
 	if h.Kind == api.KindPlan {
-		return withQuery(h.Ref.Page(), "address", clip(200, h.Address))
+		// The filter takes a part of an address, and a link has room for no more than this.
+		start := strings.ToValidUTF8(h.Address[:min(len(h.Address), 300)], "")
+		return withQuery(h.Ref.Page(), "address", start)
 	}
 	return h.Ref.Page()
 }
@@ -66,60 +78,89 @@ func (h hitRow) Outcome() outcome {
 
 func (v *visit) search() error {
 	view := searchView{
-		Address: v.param("address"), Namespace: v.param("namespace"), Action: v.param("action"), Since: v.param("since"),
-		Applied: v.param("applied") != "", Resumed: v.param("in") != "",
+		Address: v.param("address"), Namespace: v.param("namespace"), Action: v.param("action"), Since: v.param("since"), Until: v.param("until"),
+		Resumed: v.param("in") != "", First: v.here("in", "", "cursor", "", "gaps", ""),
 		Actions: []api.Action{api.ActionDelete, api.ActionReplace, api.ActionUpdate, api.ActionCreate, api.ActionImport, api.ActionMove, api.ActionForget},
 	}
-	if view.Address != "" {
-		if err := v.find(&view); err != nil {
-			return err
+	status := http.StatusOK
+	if err := v.find(&view); isSignedOut(err) {
+		return err
+	} else if err != nil {
+		view.Trouble = v.explain(err)
+		status = view.Trouble.Status
+		if status == http.StatusBadRequest || status == http.StatusNotFound {
+			view.Trouble = &trouble{Title: "That cannot be searched", Detail: view.Trouble.Detail, Next: "Correct it above."}
 		}
 	}
-	return v.show(http.StatusOK, "search", frame{Title: "Find a resource"}, view)
+	return v.show(status, "search", frame{Title: "Find a resource"}, view)
 }
 
 // find searches one namespace after another, from where the parameters "in" and "cursor" say.
-func (v *visit) find(view *searchView) error {
+func (v *visit) find(view *searchView) (err error) {
+	view.Applied, err = v.flag("applied")
+	if err != nil || view.Address == "" {
+		return err
+	}
+	view.EarlierGaps, err = v.number("gaps")
+	if err != nil {
+		return err
+	}
 	namespaces, err := v.namespaces(view.Namespace)
 	if err != nil {
 		return err
 	}
 	slices.SortFunc(namespaces, func(a, b api.Namespace) int { return strings.Compare(a.Name, b.Name) })
 	namespaces = slices.DeleteFunc(namespaces, func(ns api.Namespace) bool { return ns.Name < v.param("in") })
-	cursor, applied := "", ""
+	cursor := ""
 	if len(namespaces) > 0 && namespaces[0].Name == v.param("in") {
 		cursor = v.param("cursor")
 	}
-	if view.Applied {
-		applied = "true"
-	}
 
-	for stop := time.Now().Add(searchFor); len(namespaces) > 0; {
-		ns := ref{Namespace: namespaces[0].Name}
-		if len(view.Hits) >= hitsPerPage || time.Now().After(stop) {
-			view.Next, view.In, view.NamespacesLeft = v.here("in", ns.Namespace, "cursor", cursor), ns.Namespace, len(namespaces)-1
-			break
-		}
-		var page api.SearchPage
-		err := v.api.decode(v.ctx, withQuery(ns.route()+"/search", "address", view.Address, "action", view.Action, "since", view.Since,
-			"applied", applied, "limit", strconv.Itoa(hitsPerPage-len(view.Hits)), "cursor", cursor), &page)
+	stop := time.Now().Add(searchFor)
+	for len(namespaces) > 0 && len(view.Hits) < hitsPerPage && time.Now().Before(stop) {
+		cursor, err = v.searchIn(view, ref{Namespace: namespaces[0].Name}, cursor)
 		if err != nil {
-			t := v.explain(err)
-			if view.Namespace != "" || t.Status == http.StatusBadRequest || t.Status == http.StatusUnauthorized {
-				return err
-			}
-			view.Gaps.add(ns, t.Detail)
+			return err
 		}
-		for _, hit := range page.Items {
-			view.Hits = append(view.Hits, hitRow{hit, ref{ns.Namespace, hit.Layer, hit.Run, strconv.Itoa(hit.Attempt)}})
+		if cursor == "" {
+			namespaces = namespaces[1:]
+			view.Searched, view.Layers = 0, 0
 		}
-		for _, gap := range page.Gaps {
-			view.Gaps.add(ref{Namespace: ns.Namespace, Layer: gap.Layer, Run: gap.Run}, gap.Error)
-		}
-		view.Searched, view.Layers = page.Searched, page.Layers
-		if cursor = page.NextCursor; cursor == "" {
-			namespaces, view.Searched, view.Layers = namespaces[1:], 0, 0
+	}
+	if len(namespaces) > 0 {
+		view.In = namespaces[0].Name
+		view.NamespacesLeft = len(namespaces) - 1
+		view.Next = v.here("in", view.In, "cursor", cursor)
+		if view.HasGaps() {
+			view.Next = withQuery(view.Next, "gaps", strconv.Itoa(view.gaps()))
 		}
 	}
 	return nil
+}
+
+// searchIn adds one page of a namespace's answer, and returns the cursor of the next.
+func (v *visit) searchIn(view *searchView, ns ref, cursor string) (next string, err error) {
+	var page api.SearchPage
+	err = v.api.decode(v.ctx, withQuery(ns.route()+"/search",
+		"address", view.Address, "action", view.Action, "since", view.Since, "until", view.Until,
+		"applied", strconv.FormatBool(view.Applied), "limit", strconv.Itoa(hitsPerPage-len(view.Hits)), "cursor", cursor), &page)
+	if err != nil {
+		t := v.explain(err)
+		if view.Namespace != "" || t.Status == http.StatusBadRequest || t.Status == http.StatusUnauthorized {
+			return "", err
+		}
+		view.Gaps.add(ns, t.Detail)
+	}
+	if view.Namespace != "" && page.Layers == 0 {
+		return "", refusal(http.StatusNotFound, "the namespace %s holds no layers; check its name, or leave it out to search them all", ns)
+	}
+	for _, hit := range page.Items {
+		view.Hits = append(view.Hits, hitRow{hit, ref{ns.Namespace, hit.Layer, hit.Run, strconv.Itoa(hit.Attempt)}})
+	}
+	for _, gap := range page.Gaps {
+		at := ref{Namespace: ns.Namespace, Layer: gap.Layer, Run: gap.Run}
+		view.Gaps.add(at.At(gap.Attempt), gap.Error)
+	}
+	view.Searched, view.Layers = page.Searched, page.Layers
+	return page.NextCursor, nil
 }

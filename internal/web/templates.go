@@ -95,6 +95,8 @@ type trouble struct {
 	Title, Detail, Next string
 	// Link is where to go from here.
 	Link link
+	// SignIn is set where somebody else might be let in.
+	SignIn string
 }
 
 func (v *visit) explain(err error) *trouble {
@@ -117,7 +119,8 @@ func (v *visit) explain(err error) *trouble {
 	case t.Status == http.StatusForbidden:
 		t.Title, t.Link = "You may not see this", link{Text: "See the layers that you may", URL: home}
 		if problem.Code != "" {
-			t.Next = "Ask whoever manages the cluster for that binding, or sign in as someone else."
+			t.Next = "Ask whoever runs planstore for that permission."
+			t.SignIn = withQuery(signInPath, "next", v.here())
 		}
 	case t.Status == http.StatusNotFound:
 		t.Title, t.Next, t.Link = "Not found", "Check the address. Old runs may have been deleted.", up
@@ -132,6 +135,8 @@ func (v *visit) explain(err error) *trouble {
 	}
 	return t
 }
+
+func isSignedOut(err error) bool { return errors.Is(err, api.ErrUnauthenticated) }
 
 func (v *visit) fail(err error) {
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeUnauthenticated {
