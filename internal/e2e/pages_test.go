@@ -106,7 +106,7 @@ func (o *office) fill() {
 func (o *office) testSigningInAndOut(t *testing.T) {
 	asked := reviewedPlan + "?action=replace"
 	b := o.arrive(t, "reviewer", asked)
-	b.shows("oidc:reviewer@example.com", "aws_db_instance.main")
+	b.shows("reviewer@example.com", "aws_db_instance.main")
 	if b.at() != asked {
 		t.Errorf("after signing in the page is %s", b.at())
 	}
@@ -205,7 +205,7 @@ func (o *office) testTokens(t *testing.T) {
 	link, _ := person.run(t, 0, "ui", "--print", "shop/orders")
 	b.do(chromedp.Navigate(strings.TrimSpace(link)))
 	b.until(`location.href === %q`, o.url+"/ui/shop/orders")
-	b.shows("oidc:operator@example.com")
+	b.shows("operator@example.com")
 
 	// This browser only asks for the address that it is given, and notes the answer.
 	notes := filepath.Join(t.TempDir(), "notes")

@@ -53,10 +53,7 @@ func (l layerRow) Outcome() outcome {
 
 func (l layerRow) ApplyFailed() bool { return l.is(render.ApplyFailed) }
 
-// AlsoAwaitsApproval reports whether a newer run's state hides that the plan waits.
-func (l layerRow) AlsoAwaitsApproval() bool {
-	return l.State != api.StateAwaitingApproval && l.is(api.StateAwaitingApproval)
-}
+func (l layerRow) AwaitsApproval() bool { return l.Plan != nil && l.is(api.StateAwaitingApproval) }
 
 func (l layerRow) PendingSince() time.Time { return render.PendingSince(l.LayerStatus) }
 
@@ -113,6 +110,7 @@ func (t *troubles) add(at ref, detail string) {
 
 func (v *visit) fleet() error {
 	view := fleetView{Namespace: v.at.Namespace, Name: v.param("name"), State: v.param("state"), Order: v.param("order"), Clear: v.at.Page()}
+	view.Notes = v.who.Notes
 	state := api.LayerState(view.State)
 	if _, known := layerBadges[state]; state != "" && !known {
 		return refusal(http.StatusBadRequest, "%.40q is not a state; choose one on the page", state)

@@ -211,5 +211,5 @@ func TestComparing(t *testing.T) {
 	f.get("/ui/-/compare/team/net").is(http.StatusNotFound, "Name two plans")
 	r := f.get("/ui/-/compare/team/net?from=old&fromLayer=team/pr").is(http.StatusOK, "1 different", "team/pr/old/0", "aws_ecs_service.api", "Was", "1.4.9", "Now", "1.5.0")
 	f.get(r.find(`class="own" href="([^"]*)"`)[0]).is(http.StatusOK, "1.4.9")
-	f.get("/ui/-/compare/team/net?from=new&to=new").is(http.StatusOK, "do the same thing")
+	f.get("/ui/-/compare/team/net?from=new&to=new").is(http.StatusOK, "Unsure", "is missing")
 }

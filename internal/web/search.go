@@ -50,9 +50,7 @@ type hitRow struct {
 // URL leads to the change itself where the run is a plan.
 func (h hitRow) URL() string {
 	if h.Kind == api.KindPlan {
-		// The filter takes a part of an address, and a link has room for no more than this.
-		start := strings.ToValidUTF8(h.Address[:min(len(h.Address), 300)], "")
-		return withQuery(h.Ref.Page(), "address", start)
+		return withQuery(h.Ref.Page(), "address", clip(200, h.Address))
 	}
 	return h.Ref.Page()
 }

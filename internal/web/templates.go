@@ -59,13 +59,15 @@ type frame struct {
 	Title  string
 	Crumbs []link
 
-	Reader, Version string
+	Reader  api.Identity
+	Version string
 }
 
 // show answers with the named template. The page is made whole first, so that
 // an error is never half a page, and a slow reader holds nothing of the API's.
 func (v *visit) show(status int, name string, f frame, view any) error {
-	f.Reader, f.Version = v.who.Name, v.templates.version
+	f.Reader = v.who
+	f.Version = v.templates.version
 	var html bytes.Buffer
 	if err := errors.Join(
 		v.templates.ExecuteTemplate(&html, "top", f),

@@ -134,7 +134,7 @@ type handler func(*visit) error
 func (s *site) serve(w http.ResponseWriter, r *http.Request, h handler) {
 	v := &visit{
 		site: s, w: w, r: r, ctx: r.Context(),
-		api: backend{handler: s.API, authorization: authorizationOf(r), remote: r.RemoteAddr, requestID: cmp.Or(r.Header.Get("X-Request-Id"), rand.Text()[:16])},
+		api: backend{handler: s.API, remote: r.RemoteAddr, requestID: cmp.Or(r.Header.Get("X-Request-Id"), rand.Text()[:16])},
 	}
 	var err error
 	switch {
@@ -144,6 +144,7 @@ func (s *site) serve(w http.ResponseWriter, r *http.Request, h handler) {
 		err = refusal(http.StatusForbidden, "that form was sent from another site; open planstore and send it from there")
 	default:
 		v.at = ref{r.PathValue("namespace"), r.PathValue("layer"), r.PathValue("run"), r.PathValue("attempt")}
+		v.resumeSession()
 		err = h(v)
 	}
 	if err != nil {
