@@ -97,10 +97,10 @@ func TestBurritoPod(t *testing.T) {
 		kubectl("patch", "terraformrun", "app-apply-x", "--subresource", "status", "--type", "merge", "-p", `{"status":{"attempts":[`+attempts+`]}}`)
 	}
 
-	// The runner starts before the controller has listed its pod.
+	// The pod starts before the controller has listed it.
 	const earlier = `{"podName":"earlier","number":0}`
 	setAttempts(earlier)
-	p := b.command(argv[0], argv[1:]...).start().says("burrito runner start")
+	p := b.command(argv[0], argv[1:]...).start()
 	setAttempts(earlier + `,{"podName":"` + pod + `","number":1}`)
 	p.says("Recording team-a/app/app-apply-x/1")
 	b.await("the live log", func() bool { return b.log("app-apply-x") == "burrito runner start\n" })

@@ -6,12 +6,14 @@ import (
 	"runtime/debug"
 
 	"github.com/planstore/planstore/internal/cli"
+	"github.com/planstore/planstore/internal/runner"
 )
 
 // version is stamped into releases with -ldflags "-X main.version=…".
 var version string
 
 func main() {
+	runner.RunAsHelper()
 	os.Exit(cli.Main(buildVersion()))
 }
 

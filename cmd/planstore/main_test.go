@@ -18,11 +18,13 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/planstore/planstore/internal/runner"
 	"github.com/planstore/planstore/internal/server/servertest"
 	"github.com/planstore/planstore/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
+	runner.RunAsHelper() // under names that testscript does not know
 	testscript.Main(m, map[string]func(){"planstore": main})
 }
 

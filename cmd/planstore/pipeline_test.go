@@ -25,7 +25,8 @@ func toolEnv(t *testing.T) []string {
 func TestPipeline(t *testing.T) {
 	for _, name := range tools {
 		t.Run(name, func(t *testing.T) {
-			tool, vars := testenv.Tool(t, name), toolEnv(t)
+			tool := testenv.Tool(t, name)
+			vars := toolEnv(t)
 			testscript.Run(t, scriptParams(t, "testdata/pipeline/*.txtar", func(env *testscript.Env, _ *servertest.Server) {
 				env.Vars = append(env.Vars, vars...)
 				env.Setenv("TOOL", tool)
@@ -55,11 +56,15 @@ resource "terraform_data" "slow" {
 
 func TestAnInterruptedApplyReleasesItsLock(t *testing.T) {
 	for _, name := range tools {
-		for how, sig := range map[string]syscall.Signal{"Ctrl-C": syscall.SIGINT, "SIGTERM": syscall.SIGTERM} {
+		for how, sig := range map[string]syscall.Signal{"Ctrl-C": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "SIGKILL": syscall.SIGKILL} {
+			if name == "terraform" && sig == syscall.SIGKILL {
+				continue // It is treated as tofu is.
+			}
 			t.Run(name+"/"+how, func(t *testing.T) {
 				t.Parallel()
 				b := newBench(t)
-				tool, scratch := b.module(name), t.TempDir()
+				tool := b.module(name)
+				scratch := t.TempDir()
 				b.env = append(b.env, "TMPDIR="+scratch)
 				b.planstore("plan", "team-a/app/p", "--tool", tool).exits(0)
 				p := b.planstore("apply", "team-a/app/p", "--run", "a", "--tool", tool).start()
@@ -69,8 +74,17 @@ func TestAnInterruptedApplyReleasesItsLock(t *testing.T) {
 					t.Fatalf("want one private plan file, and a lock; got %q", plans)
 				}
 				p.signal(sig, sig == syscall.SIGINT)
+				if sig == syscall.SIGKILL {
+					p.exits(-1)
+					b.await("the guard to stop the tool and clean up", func() bool {
+						return !b.exists(".state.lock.info") && len(check(filepath.Glob(scratch+"/planstore-*"))) == 0
+					})
+					return
+				}
 				p.exits(1)
-				b.wantRecord("a", client.Failed, 1)
+				if record := b.wantRecord("a", client.Failed, 1); !record.Cancelled || record.Tool != name || record.Workspace != "default" {
+					t.Errorf("the record is %+v", record)
+				}
 				if log := b.log("a"); b.exists(".state.lock.info") || !strings.Contains(log, "Gracefully") || strings.Contains(log, "Two interrupts") {
 					t.Errorf("the lock is still held, or the tool did not stop gracefully:\n%s", log)
 				}
@@ -108,7 +122,8 @@ func TestTheServerGoesAtEachStep(t *testing.T) {
 		flaky(step, step)
 		b.planstore("apply", "team-a/app/p", "--tool", tool).exits(1).says("nothing was applied")
 	}
-	if b.comeBack(); b.exists("started") {
+	b.comeBack()
+	if b.exists("started") {
 		t.Fatal("the apply ran")
 	}
 
@@ -126,7 +141,7 @@ func TestAPlanThatIsNotStoredFails(t *testing.T) {
 	b.goAway(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "plan.bin") })
 	b.planstore("plan", "team-a/app/p", "--tool", tool, "--retry-for", "0s", "-o", "result", "--", "-detailed-exitcode").exits(1).says("plan again")
 	b.wantRecord("p", client.Failed, 2)
-	if result := string(check(os.ReadFile(filepath.Join(b.dir, "result")))); result != "run=p\nattempt=0\nstate=failed\n" {
+	if result := b.read("result"); result != "run=p\nattempt=0\nstate=failed\n" {
 		t.Errorf("the result is %q", result)
 	}
 }

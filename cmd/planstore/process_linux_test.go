@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,7 +25,8 @@ func (p *process) onTerminal() io.Writer {
 	number := check(unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN))
 	tty := check(os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|syscall.O_NOCTTY, 0))
 	defer tty.Close()
-	p.Stdin, p.Stdout, p.Stderr, p.SysProcAttr.Setctty = tty, tty, tty, true
+	p.Stdin, p.Stdout, p.Stderr = tty, tty, tty
+	p.SysProcAttr.Setctty = true
 	p.start()
 	go io.Copy(&p.stdout, master) //nolint:errcheck // It ends with the terminal.
 	return master
@@ -43,8 +46,53 @@ func TestOnATerminal(t *testing.T) {
 	follower.says("caught")
 	b.write("go", "")
 	p.exits(0)
-	if follower.exits(0); b.log("r") != "Sure? got yes\ncaught\n" {
+	follower.exits(0)
+	if b.log("r") != "Sure? got yes\ncaught\n" {
 		t.Errorf("the log is %q", b.log("r"))
+	}
+}
+
+// A self-hosted runner that was started by hand has a terminal, and signals one process.
+func TestASignalThatTheTerminalDidNotSend(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	p := b.script("r", echoSignals+"echo ready; "+untilGo)
+	p.onTerminal()
+	p.says("ready").signal(syscall.SIGINT, false)
+	p.says("INT")
+	b.write("go", "")
+	p.exits(0)
+}
+
+// children returns the processes that p has started itself.
+func (p *process) children() []int {
+	var pids []int
+	for _, path := range check(filepath.Glob("/proc/[0-9]*/stat")) {
+		stat, _ := os.ReadFile(path) // It may have ended.
+		_, rest, _ := strings.Cut(string(stat), ") ")
+		if fields := strings.Fields(rest); len(fields) > 1 && fields[1] == strconv.Itoa(p.Process.Pid) {
+			pids = append(pids, check(strconv.Atoi(filepath.Base(filepath.Dir(path)))))
+		}
+	}
+	return pids
+}
+
+// GitLab's Docker executor sends SIGTERM to every process of a job.
+func TestASignalToEveryProcessIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	p := b.script("r", echoSignals+"echo ready; "+untilGo).start().says("ready")
+	for _, pid := range p.children() {
+		if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
+			t.Fatal(err)
+		}
+	}
+	p.says("TERM").signal(syscall.SIGTERM, false)
+	p.settle()
+	b.write("go", "")
+	p.exits(0)
+	if !b.record("r").Cancelled || b.log("r") != "ready\nTERM\nUSR2\n" {
+		t.Errorf("the log is %q, and the record %+v", b.log("r"), b.record("r"))
 	}
 }
 
@@ -65,7 +113,8 @@ func TestAsAContainersFirstProcess(t *testing.T) {
 	}
 	p.says("reaped").signal(syscall.SIGTERM, false)
 	p.exits(9)
-	if b.wantRecord("r", client.Failed, 9); !strings.HasPrefix(b.log("r"), "parent 1\n") {
+	b.wantRecord("r", client.Failed, 9)
+	if !strings.HasPrefix(b.log("r"), "parent 1\n") {
 		t.Errorf("the log is %q", b.log("r"))
 	}
 }

@@ -26,13 +26,16 @@ type bench struct {
 	env []string
 	api *client.Client // reaches the server even while it is away
 	// away holds a function that picks the requests to cut off.
-	away  atomic.Pointer[func(*http.Request) bool]
-	front *httptest.Server
+	away   atomic.Pointer[func(*http.Request) bool]
+	front  *httptest.Server
+	server *servertest.Server
 }
 
-func newBench(t *testing.T) *bench {
-	s := servertest.Start(t, servertest.Options{})
-	b := &bench{t: t, dir: t.TempDir()}
+func newBench(t *testing.T) *bench { return newBenchWith(t, servertest.Options{}) }
+
+func newBenchWith(t *testing.T, opts servertest.Options) *bench {
+	s := servertest.Start(t, opts)
+	b := &bench{t: t, dir: t.TempDir(), server: s}
 	b.front = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if away := b.away.Load(); away != nil && (*away)(r) {
 			panic(http.ErrAbortHandler)
@@ -84,6 +87,15 @@ func attemptOf(run string) client.Ref {
 func (b *bench) log(run string) string {
 	log, _, _ := b.api.GetBytes(b.t.Context(), attemptOf(run), client.RunLog) // empty if absent
 	return string(log)
+}
+
+func (b *bench) record(run string) client.Record {
+	record, _ := b.api.Record(b.t.Context(), attemptOf(run)) // zero if absent
+	return record
+}
+
+func (b *bench) read(name string) string {
+	return string(check(os.ReadFile(filepath.Join(b.dir, name))))
 }
 
 func (b *bench) wantRecord(run string, state client.RunState, code int) client.Record {
@@ -182,21 +194,46 @@ func (p *process) signal(sig syscall.Signal, group bool) {
 // untilGo is shell that waits for the file "go", or for its directory to vanish.
 const untilGo = `until [ -e go ] || [ ! -e token ]; do sleep 0.05; done`
 
-func TestEachSignalArrivesOnce(t *testing.T) {
+func TestOneCancellationIsOneInterrupt(t *testing.T) {
 	t.Parallel()
-	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1} {
-		b := newBench(t)
-		p := b.script("r", `trap 'echo caught' INT TERM USR1; echo ready; `+untilGo+`; exit 7`).start().says("ready")
-		for n := 1; n <= 2; n++ {
-			p.signal(sig, n == 1)
-			b.await("the signal in the live log", func() bool { return strings.Count(b.log("r"), "caught") >= n })
-		}
-		b.write("go", "")
-		p.exits(7)
-		if b.wantRecord("r", client.Failed, 7); b.log("r") != "ready\ncaught\ncaught\n" {
-			t.Errorf("%v: the log is %q", sig, b.log("r"))
-		}
+	const INT, TERM, USR1 = syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1
+	for name, tc := range map[string]struct {
+		sent []syscall.Signal
+		want string
+	}{
+		"GitHub":          {[]syscall.Signal{INT, TERM}, "INT\n"},
+		"Ctrl-C twice":    {[]syscall.Signal{INT, INT}, "INT\nINT\n"},
+		"SIGTERM twice":   {[]syscall.Signal{TERM, TERM}, "TERM\n"},
+		"no cancellation": {[]syscall.Signal{USR1, USR1}, "USR1\nUSR1\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t)
+			p := b.script("r", echoSignals+`echo ready; `+untilGo+`; exit 7`).start().says("ready")
+			p.signal(tc.sent[0], true)
+			b.await("the signal in the live log", func() bool { return strings.Count(b.log("r"), "\n") == 2 })
+			cancelled := tc.sent[0] != USR1
+			b.await("the running record", func() bool { return b.record("r").Cancelled == cancelled })
+			time.Sleep(300 * time.Millisecond) // A quicker signal is taken for the same one.
+			p.signal(tc.sent[1], false)
+			p.says(tc.want).settle()
+			b.write("go", "")
+			p.exits(7)
+			if record := b.wantRecord("r", client.Failed, 7); record.Cancelled != cancelled || b.log("r") != "ready\n"+tc.want+"USR2\n" {
+				t.Errorf("the log is %q, and the record %+v", b.log("r"), record)
+			}
+		})
 	}
+}
+
+// echoSignals is shell that names each signal that it gets.
+const echoSignals = `for s in INT TERM USR1 USR2; do trap "echo $s" $s; done; `
+
+// settle returns once the signals sent so far have had their effect on echoSignals.
+func (p *process) settle() {
+	time.Sleep(100 * time.Millisecond) // Pending signals have no order.
+	p.signal(syscall.SIGUSR2, false)
+	p.says("USR2")
 }
 
 func TestAToolOutlivesItsWrapper(t *testing.T) {
@@ -206,7 +243,8 @@ func TestAToolOutlivesItsWrapper(t *testing.T) {
 	p := b.script("r", "sh tool; true").start().says("ready")
 	p.signal(syscall.SIGTERM, false)
 	p.exits(143)
-	if b.wantRecord("r", client.Failed, 143); !strings.HasSuffix(b.log("r"), "released\n") {
+	b.wantRecord("r", client.Failed, 143)
+	if !strings.HasSuffix(b.log("r"), "released\n") {
 		t.Errorf("the log is %q", b.log("r"))
 	}
 }
@@ -215,7 +253,8 @@ func TestADaemonDoesNotHoldTheRunOpen(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.script("r", "("+untilGo+") & echo done").exits(0)
-	if b.wantRecord("r", client.Succeeded, 0); b.log("r") != "done\n" {
+	b.wantRecord("r", client.Succeeded, 0)
+	if b.log("r") != "done\n" {
 		t.Errorf("the log is %q", b.log("r"))
 	}
 }
@@ -232,7 +271,8 @@ func TestAReaderWhoLeavesInterruptsNothing(t *testing.T) {
 	p := b.script("r", "seq 100000")
 	p.Stdout, p.Stderr = writer, writer
 	p.exits(0)
-	if b.wantRecord("r", client.Succeeded, 0); strings.Count(b.log("r"), "\n") != 100000 {
+	b.wantRecord("r", client.Succeeded, 0)
+	if strings.Count(b.log("r"), "\n") != 100000 {
 		t.Errorf("the log has %d bytes", len(b.log("r")))
 	}
 }
@@ -241,7 +281,8 @@ func TestWithNoTemporaryDirectory(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.env = append(b.env, "TMPDIR="+filepath.Join(b.dir, "absent"))
-	if b.script("r", "echo kept").exits(0); b.log("r") != "kept\n" {
+	b.script("r", "echo kept").exits(0)
+	if b.log("r") != "kept\n" {
 		t.Errorf("the log is %q", b.log("r"))
 	}
 }
@@ -259,7 +300,8 @@ func TestFollowThroughAnOutage(t *testing.T) {
 	b.comeBack()
 	p.exits(0)
 	waiter.exits(0)
-	if follower.exits(0).says("r/0 succeeded"); follower.stdout.String() != p.stdout.String() || b.log("r") != p.stdout.String() {
+	follower.exits(0).says("r/0 succeeded")
+	if follower.stdout.String() != p.stdout.String() || b.log("r") != p.stdout.String() {
 		t.Errorf("%d bytes were printed, %d stored and %d followed", len(p.stdout.String()), len(b.log("r")), len(follower.stdout.String()))
 	}
 }
@@ -278,7 +320,12 @@ func TestGivingUpOnTheServer(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	b.goAway(everything)
+	strict := b.script("r", "touch ran", "--strict").start()
 	b.script("r", "exit 5", "--retry-for", "0s").exits(5).says("NOTHING WAS STORED")
+	strict.exits(1)
+	if b.exists("ran") {
+		t.Error("--strict ran a command that has no record")
+	}
 
 	p := b.script("r", "true", "--retry-for", "1h").start().says("Trying for up to")
 	p.signal(syscall.SIGINT, true)

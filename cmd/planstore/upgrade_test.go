@@ -21,12 +21,20 @@ func TestDuringAnUpgrade(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	type isOld struct{}
+	var met, appended atomic.Bool
 	newer := httputil.NewSingleHostReverseProxy(check(url.Parse(b.front.URL)))
 	service := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		old, refusal := r.Context().Value(isOld{}).(*atomic.Bool), ""
+		old := r.Context().Value(isOld{}).(*atomic.Bool)
+		var refusal string
 		switch name := path.Base(r.URL.Path); {
 		case r.Method == http.MethodPut && name == "plan.bin":
 			old.Store(true)
+		case r.Method == http.MethodGet && name == "mixed" && met.CompareAndSwap(false, true):
+			old.Store(true)
+		case r.Method == http.MethodPost && (old.Load() || appended.CompareAndSwap(false, true)):
+			old.Store(true)
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			return
 		case old.Load() && name == "record":
 			refusal = `invalid artifact "record"`
 		case r.URL.Query().Has("tail"):
@@ -50,5 +58,10 @@ func TestDuringAnUpgrade(t *testing.T) {
 	b.write("tool", "#!/bin/sh\necho '{\"format_version\":\"1.2\",\"terraform_version\":\"1.11.5\",\"planned_values\":{}}'")
 	b.planstore("push", "team-a/app/p", "plan.bin", "--tool", "./tool", "--server", service.URL).exits(0)
 	b.planstore("wait", "team-a/app/p").exits(0)
+	b.script("mixed", "echo kept", "--server", service.URL, "--retry-for", "20s").exits(0)
+	b.wantRecord("mixed", client.Succeeded, 0)
+	if !met.Load() || !appended.Load() || b.log("mixed") != "kept\n" {
+		t.Errorf("the log is %q", b.log("mixed"))
+	}
 	b.planstore("logs", "team-a/app/p", "--tail", "1", "--server", service.URL).exits(2).says("older than this program")
 }

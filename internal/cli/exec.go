@@ -23,8 +23,8 @@ var execForm = targetForm{2, 4}
 
 type execFlags struct {
 	*runFlags
-	action, plan string
-	burrito      bool
+	action, plan    string
+	burrito, strict bool
 }
 
 func execCommand() *cobra.Command {
@@ -36,7 +36,7 @@ and signals pass through, and planstore exits with its code.
 
 With --burrito, in a runner pod of Burrito's, the server, token, run, attempt,
 commit and applied plan are found by themselves. If they cannot be, the command
-runs anyway.`,
+runs anyway. An apply that the server refuses, for want of approval, runs nothing.`,
 		Example: `  planstore exec team-a/network/destroy-7 --action apply -- tofu destroy -auto-approve
   planstore exec --burrito -- burrito runner start`,
 	}
@@ -44,6 +44,7 @@ runs anyway.`,
 	cmd.Flags().StringVar(&f.action, "action", "", "what the command does: `plan|apply`")
 	cmd.Flags().StringVar(&f.plan, "plan", "", "the `RUN/ATTEMPT` of the plan that an apply applies")
 	cmd.Flags().BoolVar(&f.burrito, "burrito", false, "take the run from Burrito's runner pod")
+	cmd.Flags().BoolVar(&f.strict, "strict", false, "run nothing unless the server has accepted the record")
 	f.runFlags = addRunFlags(cmd)
 	f.addSpeculative(cmd)
 	conn := newConnection(cmd, []argCompleter{execForm.complete})
@@ -59,7 +60,8 @@ runs anyway.`,
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if f.burrito {
-			return exitAs(f.execBurrito(cmd, conn, args).ExitCode)
+			outcome, err := f.execBurrito(cmd, conn, args)
+			return cmp.Or(err, exitAs(outcome.ExitCode))
 		}
 		job, err := f.job(cmd.Context(), args[0])
 		if err != nil {
@@ -69,7 +71,7 @@ runs anyway.`,
 		if err != nil {
 			return err
 		}
-		outcome, err := f.runner(r, defaultRetryFor).Exec(cmd.Context(), job, args[1:])
+		outcome, err := f.runner(r, defaultRetryFor).Exec(cmd.Context(), job, f.strict, args[1:])
 		if err != nil {
 			return conn.advise(err)
 		}
@@ -97,15 +99,16 @@ func (f *execFlags) job(ctx context.Context, target string) (runner.Job, error) 
 	case f.plan != "":
 		run, attempt, _ := strings.Cut(f.plan, "/")
 		number, bad := strconv.ParseUint(attempt, 10, 31)
-		if record.Plan = (&client.PlanSource{Run: run, Attempt: int(number)}); bad != nil {
+		record.Plan = &client.PlanSource{Run: run, Attempt: int(number)}
+		if bad != nil {
 			err = usagef("--plan %q: want RUN/ATTEMPT, such as main-2/0", f.plan)
 		}
 	}
 	return runner.Job{Ref: ref, Record: record}, err
 }
 
-// execBurrito runs the command whatever is wrong with the rest.
-func (f *execFlags) execBurrito(cmd *cobra.Command, conn *connection, args []string) runner.Outcome {
+// execBurrito runs the command whatever is wrong with the rest, unless the server refuses it.
+func (f *execFlags) execBurrito(cmd *cobra.Command, conn *connection, args []string) (runner.Outcome, error) {
 	conn.server = cmp.Or(conn.server, os.Getenv("PLANSTORE_SERVER"), runner.BurritoServer())
 	if cmp.Or(conn.tokenFile, conn.serviceAccount, os.Getenv("PLANSTORE_TOKEN_FILE"), os.Getenv("PLANSTORE_SERVICE_ACCOUNT")) == "" {
 		conn.tokenFile = runner.BurritoTokenFile
@@ -118,8 +121,8 @@ func (f *execFlags) execBurrito(cmd *cobra.Command, conn *connection, args []str
 	switch {
 	case conn.server == "":
 		misplaced = errors.New("BURRITO_DATASTORE_HOSTNAME is not set; --burrito is for the runner pods that Burrito makes")
-	case cmd.ArgsLenAtDash() > 0 || f.action != "" || f.plan != "":
-		misplaced = errors.New("--burrito finds the run by itself; leave out the target, --action and --plan")
+	case cmd.ArgsLenAtDash() > 0 || f.action != "" || f.plan != "" || f.strict:
+		misplaced = errors.New("--burrito finds the run by itself; leave out the target, --action, --plan and --strict")
 	}
 	record, badFlag := f.parse()
 	r, unconnected := conn.remote(cmd)
@@ -127,9 +130,10 @@ func (f *execFlags) execBurrito(cmd *cobra.Command, conn *connection, args []str
 		// A token that is missing now will not come, so the pod need not wait for it.
 		_, unconnected = conn.token(cmd.Context())
 	}
-	run, argv := f.runner(r, burritoRetryFor), args[cmd.ArgsLenAtDash():]
+	run := f.runner(r, burritoRetryFor)
+	argv := args[cmd.ArgsLenAtDash():]
 	if err := cmp.Or(misplaced, badFlag, unconnected); err != nil {
-		return run.ExecUnrecorded(cmd.Context(), err, argv)
+		return run.ExecUnrecorded(cmd.Context(), err, argv), nil
 	}
 	return run.ExecBurrito(cmd.Context(), record, kube.getRun, argv)
 }

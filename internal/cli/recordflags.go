@@ -22,7 +22,7 @@ type recordFlags struct {
 
 func addRecordFlags(cmd *cobra.Command) *recordFlags {
 	f, flags := &recordFlags{}, cmd.Flags()
-	flags.StringVar(&f.given.Commit, "commit", "", "record this `COMMIT` (default: from GitHub Actions, GitLab or git)")
+	flags.StringVar(&f.given.Commit, "commit", "", "record this `COMMIT` (default: from git, GitHub Actions or GitLab)")
 	flags.StringVar(&f.given.Branch, "branch", "", "record this `BRANCH` (default: likewise)")
 	flags.StringVar(&f.given.URL, "url", "", "record this `URL` of the job (default: from GitHub Actions or GitLab)")
 	flags.StringArrayVar(&f.labels, "label", nil, "record a label, as `KEY=VALUE`; may be repeated")
@@ -70,13 +70,40 @@ type result struct {
 	// These two are set only for a plan that succeeded.
 	SHA256  string `json:"sha256,omitempty"`
 	Changes *bool  `json:"changes,omitempty"`
+	// Mocked is set for one that was made from Terragrunt's mock outputs.
+	Mocked bool `json:"mocked,omitempty"`
+	// Approval is that of the plan that was made or applied, if the server says.
+	Approval client.ApprovalState `json:"approval,omitempty"`
+	// These two are set only for an apply that was refused. It has no run.
+	Refused runner.Ground `json:"refused,omitempty"`
+	Reason  string        `json:"reason,omitempty"`
 	// Page is set when the server has a public URL.
 	Page string `json:"page,omitempty"`
 }
 
 func (r *remote) result(o runner.Outcome) result {
 	attempt, _ := strconv.Atoi(o.Ref.Attempt) // the server has accepted it
-	return result{Namespace: o.Ref.Namespace, Layer: o.Ref.Layer, Run: o.Ref.Run, Attempt: attempt, State: o.State, ExitCode: o.ExitCode, Page: r.page}
+	return result{Namespace: o.Ref.Namespace, Layer: o.Ref.Layer, Run: o.Ref.Run, Attempt: attempt, State: o.State, ExitCode: o.ExitCode,
+		Approval: o.Approval.State, Page: r.page}
+}
+
+func (r *remote) planResult(planned runner.Planned) result {
+	res := r.result(planned.Outcome)
+	if planned.State == client.Succeeded {
+		res.SHA256 = planned.SHA256
+		res.Changes = &planned.HasChanges
+		res.Mocked = planned.Mocked
+	}
+	return res
+}
+
+// reportResult ends the output of a command that ran another.
+func (r *remote) reportResult(res result, what string) {
+	if r.asJSON {
+		r.printJSON(res)
+	} else if res.Run != "" {
+		r.notef("%s %s/%s/%s/%d %s.", what, res.Namespace, res.Layer, res.Run, res.Attempt, res.State)
+	}
 }
 
 // A resultFile is where a result goes as KEY=VALUE lines, which a shell can
@@ -85,7 +112,7 @@ type resultFile struct{ path string }
 
 func addResultFile(cmd *cobra.Command) *resultFile {
 	f := &resultFile{}
-	cmd.Flags().StringVarP(&f.path, "output", "o", "", "write run, attempt, state, sha256 and changes to `FILE`, as KEY=VALUE lines")
+	cmd.Flags().StringVarP(&f.path, "output", "o", "", "write the run, its state and the rest of the result to `FILE`, as KEY=VALUE lines")
 	return f
 }
 
@@ -109,6 +136,15 @@ func (f *resultFile) write(c *console, r result) error {
 	}
 	if r.Changes != nil {
 		lines += fmt.Sprintf("sha256=%s\nchanges=%t\n", r.SHA256, *r.Changes)
+	}
+	if r.Mocked {
+		lines += "mocked=true\n"
+	}
+	if r.Approval != "" {
+		lines += fmt.Sprintf("approval=%s\n", r.Approval)
+	}
+	if r.Refused != "" {
+		lines += fmt.Sprintf("refused=%s\n", r.Refused)
 	}
 	if r.Page != "" {
 		lines += "page=" + r.Page + "\n"

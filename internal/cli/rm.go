@@ -49,7 +49,7 @@ It asks first on a terminal, and needs --yes elsewhere.`,
 		_, err = r.api.Run(ctx, ref.Namespace, ref.Layer, ref.Run)
 		absent := errors.Is(err, client.ErrNotFound)
 		if !*yes {
-			if err := r.confirm(ctx, "Delete "+what+"?"); err != nil {
+			if err := r.confirm(ctx, "Delete "+what+"?", "delete", "nothing was deleted"); err != nil {
 				return err
 			}
 		}
@@ -78,7 +78,7 @@ func (r *remote) removeNamespace(ctx context.Context, namespace string, yes bool
 	}
 	what := fmt.Sprintf("namespace %s, with its %s and %s", namespace, countOf(held.Runs, "run"), countOf(held.Bundles, "git bundle"))
 	if !yes {
-		if err := r.confirm(ctx, "Delete "+what+"?"); err != nil {
+		if err := r.confirm(ctx, "Delete "+what+"?", "delete", "nothing was deleted"); err != nil {
 			return err
 		}
 	}
@@ -102,15 +102,17 @@ type removal struct {
 	Absent  bool   `json:"absent,omitempty"`
 }
 
-func (c *console) confirm(ctx context.Context, question string) error {
+// confirm asks whether to do what verb says, and fails with the text declined if not.
+func (c *console) confirm(ctx context.Context, question, verb, declined string) error {
 	if !c.inTerminal {
-		return usagef("there is no terminal to ask on: add --yes to delete")
+		return usagef("there is no terminal to ask on: add --yes to %s", verb)
 	}
 	fmt.Fprint(c.errOut, printable(question), " [y/N] ")
 	return interruptible(ctx, func() error {
 		answer, _ := bufio.NewReader(c.in).ReadString('\n') // no answer is no
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-			return errors.New("nothing was deleted")
+		answer = strings.ToLower(strings.TrimSpace(answer))
+		if answer != "y" && answer != "yes" {
+			return errors.New(declined)
 		}
 		return nil
 	})

@@ -1,13 +1,16 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/planstore/planstore/pkg/client"
@@ -31,29 +34,41 @@ const (
 type attempt struct {
 	*Runner
 	place   placer
+	claim   string // tells this runner from another that wants the same number
 	log     *backlog
+	filter  *logFilter // the way into log
 	signals chan os.Signal
+	// quiet is set when nothing runs, so that there is nothing to watch.
+	quiet bool
 
 	// ctx outlives the signal that stops the command, since what the command
 	// prints after that matters most. It ends when storing is given up.
-	ctx    context.Context
-	cancel context.CancelFunc
+	ctx       context.Context
+	cancel    context.CancelFunc
+	cancelled func() bool // whether that signal has come
 
-	stopStream func()
+	workspace     atomic.Pointer[string]
+	noteOldServer sync.Once
+	stopStream    func()
 
 	// While stream runs, only it may change these.
-	job       Job       // zero until it is placed
-	heard     time.Time // when the server last stored something; zero before the first record
-	behind    bool      // the last call failed
-	refused   error     // why nothing can be stored
-	appendErr error     // why the log cannot be appended to
+	slot          slot      // zero until it is placed
+	leastFree     int       // lower numbers have been found taken
+	heard         time.Time // when the server last stored something; zero before the first record
+	saidCancelled bool      // the stored record has the cancellation
+	behind        bool      // the last call failed
+	refused       error     // why nothing can be stored
+	appendErr     error     // why the log cannot be appended to
 
 	retried time.Duration // spent on failures since the command ended
 }
 
+// newAttempt takes the end of ctx for a cancellation.
 func (r *Runner) newAttempt(ctx context.Context, place placer) *attempt {
-	a := &attempt{Runner: r, place: place, log: newBacklog()}
+	a := &attempt{Runner: r, place: place, claim: rand.Text(), log: newBacklog(), stopStream: func() {}}
+	a.filter = &logFilter{out: a.log}
 	a.ctx, a.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	a.cancelled = func() bool { return ctx.Err() != nil }
 	return a
 }
 
@@ -63,49 +78,13 @@ func (a *attempt) close() {
 	a.log.ring.Close()
 }
 
-// announce stores the running record, which begins the attempt or shows that
-// it is still alive.
-func (a *attempt) announce(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if a.job.Ref.Run == "" {
-		job, err := a.place(ctx)
-		if err != nil {
-			return err
-		}
-		a.job, a.job.Record.State = job, client.Running
-	}
-	if _, err := a.API.PutRecord(ctx, a.job.Ref, a.job.Record); err != nil {
-		return err
-	}
-	if a.heard.IsZero() {
-		a.Notef("Recording %s", a.job.Ref)
-		if a.Begun != nil {
-			a.Begun(ctx, a.job.Ref)
-		}
-	}
-	a.heard = time.Now()
-	return nil
-}
-
-// beginOrDefer begins the attempt. If the server is away, that is left for
-// later; an error is a mistake that is best mended before the command runs.
-func (a *attempt) beginOrDefer(ctx context.Context) error {
-	first, cancel := context.WithTimeout(ctx, firstCallTimeout)
-	defer cancel()
-	err := a.announce(first)
-	if err != nil && ctx.Err() == nil && (first.Err() != nil || errors.Is(err, client.ErrUnavailable)) {
-		return nil
-	}
-	return err
-}
-
-// run runs the command, and returns its exit code. The attempt stays alive, and
-// signals stay caught, until end.
-func (a *attempt) run(ctx context.Context, cmd command) int {
+// run runs the stage's tool, and returns its exit code. The attempt stays alive,
+// and signals stay caught, until end.
+func (a *attempt) run(ctx context.Context, s *stage, args []string) int {
 	a.signals = catchSignals()
+	s.watch(args, a.filter.learn)
 	a.startStream()
-	cmd.stdin, cmd.stdout, cmd.stderr, cmd.log = a.Stdin, a.Stdout, a.Stderr, a.log
+	cmd := command{stage: s, args: args, stdin: a.Stdin, stdout: a.Stdout, stderr: a.Stderr, log: a.filter}
 	code, err := cmd.run(ctx, a.signals)
 	if err != nil {
 		a.Notef("planstore: %v", err)
@@ -116,7 +95,7 @@ func (a *attempt) run(ctx context.Context, cmd command) int {
 
 // logf adds a line of planstore's own to the log.
 func (a *attempt) logf(format string, args ...any) {
-	fmt.Fprintf(a.log, "planstore: "+format+"\n", args...)
+	fmt.Fprintf(a.filter, "planstore: "+format+"\n", args...)
 }
 
 // startStream sets stopStream, which lets a call that is under way finish, so
@@ -157,7 +136,8 @@ func (a *attempt) stream(stop <-chan struct{}) {
 }
 
 func (a *attempt) catchUp() error {
-	if a.heard.IsZero() {
+	// A job that is cancelled is soon killed, so that news goes first.
+	if a.heard.IsZero() || a.cancelled() && !a.saidCancelled {
 		if err := a.announce(a.ctx); err != nil {
 			return err
 		}
@@ -185,14 +165,17 @@ func (a *attempt) appendOnce() error {
 	}
 	ctx, cancel := context.WithTimeout(a.ctx, callTimeout)
 	defer cancel()
-	size, err := a.API.Append(ctx, a.job.Ref, offset, data)
+	size, err := a.API.Append(ctx, a.slot.Ref, offset, data)
 	switch {
 	case err == nil && size >= offset+int64(len(data)) && a.log.acknowledge(size):
 		a.heard = time.Now()
 	case errors.Is(err, client.ErrConflict) && size < offset && a.log.acknowledge(size):
 		// The server has less than it had, so the rest is sent again.
 	case err == nil:
-		a.appendErr = fmt.Errorf("the server holds another log for %s", a.job.Ref)
+		a.appendErr = fmt.Errorf("the server holds another log for %s", a.slot.Ref)
+	case isNoRoute(err):
+		// This replica is from before live logs. A record leads to a newer one.
+		return cmp.Or(a.announce(ctx), err)
 	case isFinal(err):
 		a.appendErr = err
 	default:
@@ -211,7 +194,13 @@ func isFinal(err error) bool {
 		return true // A proxy's limit is as firm as the server's.
 	}
 	_, hopeless := errors.AsType[unplaceable](err)
-	return hopeless || errors.Is(err, client.ErrInvalid) || errors.Is(err, client.ErrForbidden) || errors.Is(err, client.ErrConflict)
+	return hopeless || isBarred(err) || errors.Is(err, client.ErrInvalid) || errors.Is(err, client.ErrForbidden) ||
+		errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrAttemptTaken)
+}
+
+// isBarred reports whether the server refuses an apply on a protected layer.
+func isBarred(err error) bool {
+	return errors.Is(err, client.ErrNotApproved) || errors.Is(err, client.ErrSuperseded)
 }
 
 // retry calls f until it succeeds or fails for good. All calls together may
@@ -224,7 +213,8 @@ func (a *attempt) retry(f func() error) error {
 			return err
 		}
 		first := a.retried == 0
-		if a.retried += time.Since(start) + batchInterval; a.retried >= a.RetryFor {
+		a.retried += time.Since(start) + batchInterval
+		if a.retried >= a.RetryFor {
 			return err
 		}
 		if first {

@@ -32,6 +32,7 @@ type faultyServer struct {
 	record client.Record
 	writes []string // "record running", "append", "put run.log"
 	notes  []string
+	cancel func() // stands for the signal to stop
 	// fault returns the status to answer with instead, or zero. After a
 	// negative one the call takes effect, and its answer is lost.
 	fault func(call string) int
@@ -107,9 +108,11 @@ func (s *faultyServer) begin(t *testing.T) *attempt {
 		s.notes = append(s.notes, fmt.Sprintf(format, args...))
 	}}
 	job := Job{client.Ref{Namespace: "a", Layer: "b"}.At("r", 0), client.Record{Action: client.KindPlan}}
-	a := r.newAttempt(t.Context(), func(context.Context) (Job, error) { return job, nil })
+	ctx, cancel := context.WithCancel(t.Context())
+	s.cancel = cancel
+	a := r.newAttempt(ctx, func(context.Context, int) (slot, error) { return slot{Job: job}, nil })
 	t.Cleanup(a.close)
-	if err := a.beginOrDefer(t.Context()); err != nil {
+	if err := a.beginOrDefer(ctx, firstCallTimeout); err != nil {
 		t.Fatal(err)
 	}
 	a.startStream()
@@ -138,7 +141,7 @@ func TestWritesAreFewAndInOrder(t *testing.T) {
 		want := chatter(a, time.Minute)
 		want = append(want, bytes.Repeat([]byte("x"), 3*client.MaxAppend)...)
 		_, _ = a.log.Write(want[len(want)-3*client.MaxAppend:])
-		if _, err := a.end(client.Succeeded, 0, []File{inMemory(client.PlanBin, []byte("plan"))}); err != nil {
+		if _, err := a.end(client.Succeeded, new(0), []File{inMemory(client.PlanBin, []byte("plan"))}); err != nil {
 			t.Fatal(err)
 		}
 		if n := s.count("record running"); n < 25 || n > 32 {
@@ -174,7 +177,8 @@ func TestNoByteIsLostOrDoubled(t *testing.T) {
 		"lost answers":       {fault: func(*faultyServer, time.Duration, string) int { return []int{0, -1, 503}[random.IntN(3)] }},
 		"a log that shrinks": {fault: func(s *faultyServer, _ time.Duration, _ string) int {
 			if len(s.writes) == 100 {
-				s.log, s.writes = s.log[:10], append(s.writes, "shrink")
+				s.log = s.log[:10]
+				s.writes = append(s.writes, "shrink")
 			}
 			return 0
 		}},
@@ -192,11 +196,12 @@ func TestNoByteIsLostOrDoubled(t *testing.T) {
 		}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			s, start := &faultyServer{}, time.Now()
+			s := &faultyServer{}
+			start := time.Now()
 			s.fault = func(call string) int { return tc.fault(s, time.Since(start), call) }
 			a := s.begin(t)
 			want := chatter(a, 5*time.Minute)
-			_, err := a.end(client.Failed, 3, nil)
+			_, err := a.end(client.Failed, new(3), nil)
 			if err != nil || !bytes.Equal(s.log, want) || s.writes[len(s.writes)-1] != "record failed" || *s.record.ExitCode != 3 {
 				t.Errorf("%s: %v, with %d of %d bytes and %+v", name, err, len(s.log), len(want), s.record)
 			}
@@ -220,12 +225,29 @@ func TestWhatIsNotStoredIsSaid(t *testing.T) {
 				}
 				return 0
 			}}
-			_, err := s.begin(t).end(client.Succeeded, 0, []File{inMemory(client.PlanBin, []byte("plan"))})
+			_, err := s.begin(t).end(client.Succeeded, new(0), []File{inMemory(client.PlanBin, []byte("plan"))})
 			if err == nil || !s.said(want) || s.record.State == client.Succeeded {
 				t.Errorf("without %s: %v, state %q, said %q", refused, err, s.record.State, s.notes)
 			}
 		})
 	}
+}
+
+// GitHub kills a job ten seconds after it has cancelled it.
+func TestACancellationIsStoredAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &faultyServer{fault: func(string) int { return 0 }}
+		a := s.begin(t)
+		s.cancel()
+		time.Sleep(2 * batchInterval)
+		synctest.Wait()
+		if !s.record.Cancelled || s.record.State != client.Running {
+			t.Errorf("while the tool winds down, the record is %+v", s.record)
+		}
+		if _, err := a.end(client.Failed, new(1), nil); err != nil || !s.record.Cancelled || s.count("record running") != 2 {
+			t.Errorf("%v, after %q and with %+v", err, s.writes, s.record)
+		}
+	})
 }
 
 func TestBacklogGoesRoundAndAccountsForGaps(t *testing.T) {
@@ -235,7 +257,8 @@ func TestBacklogGoesRoundAndAccountsForGaps(t *testing.T) {
 		send := func() {
 			for b.pending() > 0 {
 				offset, data, err := b.unsent(77)
-				if sent.Write(data); err != nil || !b.acknowledge(offset+int64(len(data))) {
+				sent.Write(data)
+				if err != nil || !b.acknowledge(offset+int64(len(data))) {
 					t.Fatalf("at %d: %v", offset, err)
 				}
 			}
@@ -258,11 +281,13 @@ func TestBacklogGoesRoundAndAccountsForGaps(t *testing.T) {
 			continue
 		}
 		// Skipping what each notice names must lead to the text that follows it.
-		rest, missing := printed.String(), int64(0)
+		rest := printed.String()
+		var missing int64
 		for i, part := range strings.Split(sent.String(), "\n") {
 			var n int64
 			if _, err := fmt.Sscanf(part, "[planstore: %d bytes", &n); i%2 == 1 && err == nil {
-				rest, missing = rest[n:], missing+n
+				rest = rest[n:]
+				missing += n
 			} else if after, ok := strings.CutPrefix(rest, part); ok {
 				rest = after
 			} else {

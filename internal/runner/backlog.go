@@ -91,7 +91,8 @@ func (b *backlog) transfer(at func([]byte, int64) (int, error), p []byte, offset
 		if err != nil {
 			return err
 		}
-		p, offset = p[n:], offset+int64(n)
+		p = p[n:]
+		offset += int64(n)
 	}
 	return nil
 }

@@ -23,6 +23,8 @@ const (
 	maxHostname = 63
 	// listingTime is how long Burrito's controller gets to list a new pod.
 	listingTime = 20 * time.Second
+	// verdictTime is how long an apply waits to learn whether it may begin.
+	verdictTime = 10 * time.Second
 )
 
 // A KubeGet returns the object at a path of the Kubernetes API. Its error is
@@ -43,22 +45,30 @@ func BurritoServer() string {
 }
 
 // ExecBurrito runs Burrito's runner, as the attempt that its pod was made for.
-// The command starts at once, whatever becomes of the record and the log.
-func (r *Runner) ExecBurrito(ctx context.Context, record client.Record, kube KubeGet, argv []string) Outcome {
-	return r.execRegardless(ctx, argv, func(ctx context.Context) (Job, error) { return placeBurrito(ctx, record, kube) })
+// It returns an error, and runs nothing, only if the server refuses an apply on
+// a protected layer. Should the server say nothing in time, the runner starts,
+// and is refused its plan.
+func (r *Runner) ExecBurrito(ctx context.Context, record client.Record, kube KubeGet, argv []string) (Outcome, error) {
+	a := r.newAttempt(ctx, func(ctx context.Context, _ int) (slot, error) {
+		job, err := placeBurrito(ctx, record, kube)
+		// Burrito numbers the attempts, and may use a run's name again.
+		return slot{Job: job, replaces: true}, err
+	})
+	defer a.close()
+	if client.Kind(os.Getenv("BURRITO_RUNNER_ACTION")) == client.KindApply {
+		// The attempt meets any other failure again, and says so.
+		if err := a.beginOrDefer(ctx, verdictTime); isBarred(err) {
+			return Outcome{}, fmt.Errorf("nothing was applied: %w", err)
+		}
+	}
+	return a.exec(ctx, "", commandTool(argv[0]), argv[1:]), nil
 }
 
 // ExecUnrecorded runs a command that nothing can be stored for, and says why.
 func (r *Runner) ExecUnrecorded(ctx context.Context, why error, argv []string) Outcome {
-	return r.execRegardless(ctx, argv, func(context.Context) (Job, error) { return Job{}, unplaceable{why} })
-}
-
-func (r *Runner) execRegardless(ctx context.Context, argv []string, place placer) Outcome {
-	a := r.newAttempt(ctx, place)
+	a := r.newAttempt(ctx, func(context.Context, int) (slot, error) { return slot{}, unplaceable{why} })
 	defer a.close()
-	code := a.run(ctx, command{argv: argv})
-	outcome, _ := a.end(stateOf("", nil, code), code, nil) // end has told the user
-	return outcome
+	return a.exec(ctx, "", commandTool(argv[0]), argv[1:])
 }
 
 // A terraformRun is the part of Burrito's resource that names an attempt.
@@ -87,7 +97,8 @@ func placeBurrito(ctx context.Context, record client.Record, kube KubeGet) (Job,
 		{"BURRITO_RUNNER_RUN", &ref.Run},
 		{"BURRITO_RUNNER_ACTION", &action},
 	} {
-		if *v.into = os.Getenv(v.name); *v.into == "" {
+		*v.into = os.Getenv(v.name)
+		if *v.into == "" {
 			return Job{}, unplaceable{fmt.Errorf("%s is not set; --burrito is for the runner pods that Burrito makes", v.name)}
 		}
 	}

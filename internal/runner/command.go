@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -22,6 +21,9 @@ const (
 	exitNotFound  = 127
 	exitSignalled = 128 // plus the signal's number
 )
+
+// exitChanges is a plan's code, under -detailed-exitcode, when it has changes.
+const exitChanges = 2
 
 const (
 	// strayTime is how long the processes that a command leaves behind may
@@ -42,11 +44,10 @@ func catchSignals() chan os.Signal {
 	return signals
 }
 
-// A command is a child process whose output also goes to a log.
+// A command is one run of a stage's tool, whose output also goes to a log.
 type command struct {
-	argv           []string
-	dir            string
-	env            []string // defaults, which our own environment overrides
+	stage          *stage
+	args           []string
 	stdin          *os.File
 	stdout, stderr io.Writer
 	log            io.Writer
@@ -54,30 +55,30 @@ type command struct {
 
 // run returns the command's exit code, with an error if it could not start.
 //
-// The tools stop gracefully at one signal, and abandon their state lock at a
-// second, so each signal must reach them exactly once. The command therefore
-// gets a process group of its own, and hears only what is forwarded. The
-// exception is the foreground of a terminal, where it must be able to prompt:
-// there it shares our group, and the terminal's own signals are not repeated.
+// The command gets a process group of its own, and hears only what a
+// cancellation passes on. The exception is the foreground of a terminal, where
+// it must be able to prompt: there it shares our group.
 func (c command) run(ctx context.Context, signals <-chan os.Signal) (int, error) {
+	s := c.stage
 	if ctx.Err() != nil {
 		return exitSignalled + int(syscall.SIGINT), errors.New("interrupted before the command started")
 	}
-	out, err := newOutput(c.stdout, c.stderr, c.log)
-	if err != nil {
-		return exitCannotRun, fmt.Errorf("cannot run %s: %w", c.argv[0], err)
+	if s.err != nil {
+		return exitCannotRun, fmt.Errorf("cannot run %s: %w", s.tool.name, s.err)
 	}
+	out := newOutput(s.pipes, c.stdout, c.stderr, c.log)
 	defer out.close()
 
-	ownGroup := !inForeground()
-	cmd := exec.Command(c.argv[0], c.argv[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = c.dir, out.stdout, out.stderr
-	cmd.Env = slices.Concat(c.env, cmd.Environ())
+	cmd := exec.Command(s.tool.path, c.args...)
+	cmd.Dir = s.tool.dir
+	cmd.Env = s.tool.env
+	cmd.Stdout = out.stdout
+	cmd.Stderr = out.stderr
 	if c.stdin != nil {
 		cmd.Stdin = c.stdin
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: ownGroup}
-	err = cmd.Start()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: s.ownGroup}
+	err := cmd.Start()
 	out.started()
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitNotFound, fmt.Errorf("%w; check the command's name and PATH", err)
@@ -86,35 +87,29 @@ func (c command) run(ctx context.Context, signals <-chan os.Signal) (int, error)
 	}
 	defer cmd.Process.Release() //nolint:errcheck // It only frees a handle.
 
-	pid, exited := cmd.Process.Pid, make(chan int, 1)
+	pid := cmd.Process.Pid
+	s.update(func(w *ward) { w.Pid = pid })
+	defer s.update(func(w *ward) { w.Pid = 0 })
+	exited := make(chan int, 1)
 	go func() { exited <- wait(pid) }()
-	var stopping, interrupted bool
+	stop := cancellation{stage: s}
 	for {
 		select {
 		case sig := <-signals:
-			// A process that has just ended cannot be signalled, and need not be.
-			switch number := sig.(syscall.Signal); {
-			case number == syscall.SIGINT && ownGroup:
-				// As from a terminal: a shell passes it on to nobody.
-				stopping, interrupted = true, true
-				_ = syscall.Kill(-pid, number)
-			case !ownGroup && (number == syscall.SIGINT || number == syscall.SIGQUIT):
-				stopping = true
-			default:
-				// Not to the group, where SIGTERM would kill providers in mid-call.
-				stopping = stopping || number == syscall.SIGTERM || number == syscall.SIGHUP
-				_ = syscall.Kill(pid, number)
-			}
+			stop.hear(sig.(syscall.Signal))
 		case code := <-exited:
-			if out.endsWithin(strayTime/10) || !stopping {
+			if out.endsWithin(strayTime / 10) {
+				return code, nil
+			}
+			// A signal to every process may have reached the command before us.
+			for len(signals) > 0 {
+				stop.hear((<-signals).(syscall.Signal))
+			}
+			if !stop.stopping {
 				out.endsWithin(strayTime)
 				return code, nil
 			}
-			// A wrapper, such as a shell or Burrito's runner, has died and left
-			// the tool at work.
-			if ownGroup && !interrupted {
-				_ = syscall.Kill(-pid, syscall.SIGINT)
-			}
+			stop.reachOrphans()
 			out.awaitQuiet(signals)
 			return code, nil
 		}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,47 +19,57 @@ type File struct {
 	Content *io.SectionReader
 }
 
+func inMemory(name client.Artifact, data []byte) File {
+	return File{name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}
+}
+
 // end stores the files, then the rest of the log, and last the record, which
 // tells readers that the others are whole. A plan whose files cannot be stored
 // has failed. It says what it could not store, and returns an error if that
-// includes the record or a plan's files.
-func (a *attempt) end(state client.RunState, code int, files []File) (Outcome, error) {
+// includes the record or a plan's files. code is nil if no command ran.
+func (a *attempt) end(state client.RunState, code *int, files []File) (Outcome, error) {
 	go a.giveUpOnSignal()
-	outcome := Outcome{State: state, ExitCode: code}
+	outcome := Outcome{State: state}
+	how := "The command " + string(state)
+	if code != nil {
+		outcome.ExitCode = *code
+		how += fmt.Sprintf(" with exit code %d", *code)
+	}
 	err := a.takeOver()
 	if a.refused != nil {
 		return outcome, a.refused // stream has said so
 	}
 	if err != nil {
-		a.Notef("ERROR: NOTHING WAS STORED. The command %s with exit code %d, and the output above is its only account: %v", state, code, err)
+		a.Notef("ERROR: NOTHING WAS STORED. %s, and the output above is its only account: %v", how, err)
 		return outcome, err
 	}
-	outcome.Ref = a.job.Ref
+	outcome.Ref = a.slot.Ref
 
 	digests, filesErr := a.putFiles(files)
 	switch {
-	case filesErr != nil && a.job.Record.Action == client.KindPlan:
+	case filesErr != nil && a.slot.Record.Action == client.KindPlan:
 		outcome.State = client.Failed
 		a.logf("%v", filesErr)
 	case filesErr != nil:
 		a.Notef("Warning: %v", filesErr)
 		filesErr = nil
-	case a.job.Record.Action == client.KindPlan && len(digests) > 0:
-		a.job.Record.SHA256 = digests
+	case a.slot.Record.Action == client.KindPlan && len(digests) > 0:
+		a.slot.Record.SHA256 = digests
 	}
 	if err := a.completeLog(); err != nil {
-		a.Notef("ERROR: THE LOG OF %s IS INCOMPLETE. Keep the output above: %v", a.job.Ref, err)
+		a.Notef("ERROR: THE LOG OF %s IS INCOMPLETE. Keep the output above: %v", a.slot.Ref, err)
 	}
 
-	record := a.job.Record
-	record.State, record.ExitCode = outcome.State, &code
-	if err = a.retry(func() error {
+	// Every try sends the same record, since an attempt that has ended takes no other.
+	record := a.record(outcome.State)
+	record.ExitCode = code
+	err = a.retry(func() error {
 		ctx, cancel := context.WithTimeout(a.ctx, callTimeout)
 		defer cancel()
-		_, err := a.API.PutRecord(ctx, a.job.Ref, record)
-		return err
-	}); err != nil {
-		a.Notef("ERROR: THE RECORD OF %s WAS NOT STORED. The command %s with exit code %d, but the attempt will read as lost: %v", a.job.Ref, state, code, err)
+		return a.putRecord(ctx, record)
+	})
+	if err != nil {
+		a.Notef("ERROR: THE RECORD OF %s WAS NOT STORED. %s, but the attempt will read as lost: %v", a.slot.Ref, how, err)
 	}
 	if filesErr != nil {
 		return outcome, filesErr
@@ -99,7 +110,7 @@ func (a *attempt) putFiles(files []File) (map[client.Artifact]string, error) {
 	for _, file := range files {
 		receipt, err := a.put(file)
 		if err != nil {
-			return nil, fmt.Errorf("cannot store %s/%s: %w", a.job.Ref, file.Name, err)
+			return nil, fmt.Errorf("cannot store %s/%s: %w", a.slot.Ref, file.Name, err)
 		}
 		if file.Name == client.PlanBin || file.Name == client.PlanJSON {
 			digests[file.Name] = receipt.SHA256
@@ -117,14 +128,27 @@ func (a *attempt) put(file File) (receipt client.Receipt, err error) {
 	err = a.retry(func() error {
 		ctx, cancel := context.WithTimeout(a.ctx, callTimeout+time.Duration(size/slowestUpload)*time.Second)
 		defer cancel()
-		receipt, err = a.API.Put(ctx, a.job.Ref, file.Name, io.NewSectionReader(file.Content, 0, size))
+		receipt, err = a.upload(ctx, a.slot.Ref, file)
 		return err
 	})
 	return receipt, err
 }
 
+// upload sends a file from its start, however much of it was sent before.
+func (r *Runner) upload(ctx context.Context, ref client.Ref, file File) (client.Receipt, error) {
+	file.Content = io.NewSectionReader(file.Content, 0, file.Content.Size())
+	if r.Upload != nil {
+		return r.Upload(ctx, ref, file)
+	}
+	return r.API.Put(ctx, ref, file.Name, file.Content)
+}
+
 // completeLog appends what is left, or else replaces the log with all of it.
 func (a *attempt) completeLog() error {
+	if a.quiet {
+		return nil
+	}
+	a.filter.flush()
 	dropped := a.log.seal()
 	// Even with nothing left, one append checks that the sizes agree.
 	for checked := false; a.appendErr == nil && (!checked || a.log.pending() > 0); checked = true {

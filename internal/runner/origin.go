@@ -22,6 +22,7 @@ const (
 	maxBranch = 400
 	maxURL    = 2048
 	maxKey    = 63
+	maxName   = 255 // of a tool or a workspace
 	maxValue  = 1024
 )
 
@@ -53,16 +54,21 @@ func isWebAddress(address string) bool {
 }
 
 // FindOrigin fills in the commit, branch and URL that a record lacks, from the
-// variables of GitHub Actions or GitLab, or else from the git checkout at dir.
-// A value that the server would refuse is left out, since nobody asked for it.
+// git checkout at dir and the variables of GitHub Actions or GitLab. A value
+// that the server would refuse is left out, since nobody asked for it.
 func FindOrigin(ctx context.Context, record *client.Record, dir string) {
-	if record.Commit == "" {
-		record.Commit = cmp.Or(firstSet(maxCommit, "GITHUB_SHA", "CI_COMMIT_SHA"), git(ctx, dir, "rev-parse", "--verify", "--quiet", "HEAD"))
+	trigger := firstSet(maxCommit, "GITHUB_SHA", "CI_COMMIT_SHA")
+	commit := cmp.Or(git(ctx, dir, "rev-parse", "--verify", "--quiet", "HEAD"), trigger)
+	record.Commit = cmp.Or(record.Commit, commit)
+	if record.Branch == "" {
+		record.Branch = firstSet(maxBranch, "GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME")
+	}
+	// The ref that started the job says nothing of another commit.
+	if record.Branch == "" && (trigger == "" || trigger == commit) {
+		record.Branch = firstSet(maxBranch, "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "CI_COMMIT_BRANCH")
 	}
 	if record.Branch == "" {
-		record.Branch = cmp.Or(
-			firstSet(maxBranch, "GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "CI_COMMIT_REF_NAME", "CI_COMMIT_BRANCH"),
-			git(ctx, dir, "symbolic-ref", "--short", "--quiet", "HEAD"))
+		record.Branch = git(ctx, dir, "symbolic-ref", "--short", "--quiet", "HEAD")
 	}
 	if record.URL == "" {
 		address := firstSet(maxURL, "CI_JOB_URL", "CI_PIPELINE_URL")
@@ -85,7 +91,8 @@ func firstSet(limit int, variables ...string) string {
 }
 
 func fit(limit int, value string) string {
-	if value = strings.TrimSpace(value); len(value) > limit || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
+	value = strings.TrimSpace(value)
+	if len(value) > limit || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
 		return ""
 	}
 	return value

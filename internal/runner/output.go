@@ -20,38 +20,30 @@ const (
 // An output copies what a command prints to our own streams and to a log.
 type output struct {
 	stdout, stderr *os.File // the command's ends of the pipes
-	readers        []*os.File
+	pipes          [2]pipe
 	printed        chan struct{} // holds a value after any output
 	ended          chan struct{} // closed when every pipe is
 }
 
-func newOutput(stdout, stderr, log io.Writer) (*output, error) {
-	o := &output{printed: make(chan struct{}, 1), ended: make(chan struct{})}
-	var copying sync.WaitGroup
-	pipeTo := func(w io.Writer) (*os.File, error) {
-		reader, writer, err := os.Pipe()
-		if err == nil {
-			o.readers = append(o.readers, reader)
-			copying.Go(func() { o.copy(reader, w, &lineWriter{log: log}) })
-		}
-		return writer, err
-	}
-	var err error
-	if o.stdout, err = pipeTo(stdout); err != nil {
-		return nil, err
-	}
+// A pipe carries one of a command's streams.
+type pipe struct{ reader, writer *os.File }
+
+// newOutput takes over the two pipes.
+func newOutput(pipes [2]pipe, stdout, stderr, log io.Writer) *output {
+	o := &output{pipes: pipes, stdout: pipes[0].writer, stderr: pipes[1].writer, printed: make(chan struct{}, 1), ended: make(chan struct{})}
 	// Where both streams go to one place, one pipe keeps their order.
-	if o.stderr = o.stdout; !sameFile(stdout, stderr) {
-		if o.stderr, err = pipeTo(stderr); err != nil {
-			o.stdout.Close()
-			return nil, err
-		}
+	if sameFile(stdout, stderr) {
+		o.stderr = o.stdout
+	}
+	var copying sync.WaitGroup
+	for i, w := range []io.Writer{stdout, stderr} {
+		copying.Go(func() { o.copy(pipes[i].reader, w, &lineWriter{log: log}) })
 	}
 	go func() {
 		copying.Wait()
 		close(o.ended)
 	}()
-	return o, nil
+	return o
 }
 
 func sameFile(a, b io.Writer) bool {
@@ -64,16 +56,16 @@ func sameFile(a, b io.Writer) bool {
 	return os.SameFile(stat(a), stat(b))
 }
 
-func (o *output) copy(pipe *os.File, w io.Writer, log *lineWriter) {
-	defer pipe.Close()
+func (o *output) copy(from *os.File, w io.Writer, log *lineWriter) {
+	defer from.Close()
 	defer log.flush()
 	buffer := make([]byte, pipeSize)
 	for last := false; !last; {
-		n, err := pipe.Read(buffer)
+		n, err := from.Read(buffer)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			// If w is slow, the command's last words are still in the pipe.
-			_ = pipe.SetReadDeadline(time.Now().Add(openLineTime))
-			n, _ = pipe.Read(buffer)
+			_ = from.SetReadDeadline(time.Now().Add(openLineTime))
+			n, _ = from.Read(buffer)
 		}
 		last = err != nil
 		log.add(buffer[:n])
@@ -89,8 +81,9 @@ func (o *output) copy(pipe *os.File, w io.Writer, log *lineWriter) {
 
 // started leaves the pipes to the command, so that they end when it does.
 func (o *output) started() {
-	o.stdout.Close()
-	o.stderr.Close()
+	for _, p := range o.pipes {
+		p.writer.Close()
+	}
 }
 
 func (o *output) endsWithin(d time.Duration) bool {
@@ -103,7 +96,7 @@ func (o *output) endsWithin(d time.Duration) bool {
 }
 
 // awaitQuiet waits while interrupted processes wind down: until they have all
-// ended, have fallen silent, or another signal says to stop.
+// ended, have fallen silent, or Ctrl-C says to stop waiting.
 func (o *output) awaitQuiet(signals <-chan os.Signal) {
 	select {
 	case <-o.printed: // That was before they were left behind.
@@ -114,7 +107,7 @@ func (o *output) awaitQuiet(signals <-chan os.Signal) {
 		case <-o.printed:
 			patience = windDownTime
 		case sig := <-signals:
-			if sig == syscall.SIGINT || sig == syscall.SIGTERM {
+			if sig == syscall.SIGINT {
 				return
 			}
 		case <-o.ended:
@@ -127,8 +120,8 @@ func (o *output) awaitQuiet(signals <-chan os.Signal) {
 
 // close returns once all that has been printed so far is copied.
 func (o *output) close() {
-	for _, pipe := range o.readers {
-		_ = pipe.SetReadDeadline(time.Now()) // It may have ended already.
+	for _, p := range o.pipes {
+		_ = p.reader.SetReadDeadline(time.Now()) // It may have ended already.
 	}
 	<-o.ended
 }

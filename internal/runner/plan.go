@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/planstore/planstore/pkg/client"
 )
@@ -16,100 +14,127 @@ import (
 // A Planned is how a plan ended.
 type Planned struct {
 	Outcome
-	// These are set only for a plan that succeeded, and is stored with its record.
+	ShortDiff string
+	// These are set only for a plan that succeeded, and is stored.
 	SHA256     string
-	ShortDiff  string
 	HasChanges bool
+	Mocked     bool
+	Workspace  string
 }
 
 // Plan runs the tool's plan command with args, and stores its log, the plan and
 // its record. An error means that it did not run, or that a plan was made and
 // could not be stored; a tool that fails is only an outcome.
 func (r *Runner) Plan(ctx context.Context, job Job, tool Tool, args []string) (Planned, error) {
-	dir, err := privateDir()
+	s := r.newStage(tool)
+	defer s.close()
+	planFile, err := s.planFile()
 	if err != nil {
 		return Planned{}, err
 	}
-	defer os.RemoveAll(dir)
-	planFile := filepath.Join(dir, string(client.PlanBin))
 
 	job.Record.Action = client.KindPlan
+	job.Record.Tool = fit(maxName, tool.name)
 	a := r.newAttempt(ctx, r.placer(job))
 	defer a.close()
-	if err := a.beginOrDefer(ctx); err != nil {
+	if tool.isEngine() {
+		a.workspace.Store(new(call{Tool: tool}.workspace()))
+	}
+	if err := a.beginOrDefer(ctx, firstCallTimeout); err != nil {
 		return Planned{}, err
 	}
-	code := a.run(ctx, tool.command(slices.Concat([]string{"plan", "-out=" + planFile}, args)))
-	state := stateOf(client.KindPlan, args, code)
+	code := a.run(ctx, s, slices.Concat([]string{"plan", "-out=" + planFile}, args))
+	made, seen := s.callOn(planFile)
+	if seen {
+		a.workspace.Store(new(made.workspace()))
+	}
 
 	// A plan that failed half-way is saved too. It is worth storing, since it
 	// names the secrets to mask in the log.
 	var shown Shown
-	saved, err := os.Open(planFile)
+	saved, err := openSection(planFile)
 	if err == nil {
 		defer saved.Close()
-		shown, err = tool.Show(ctx, planFile, variables(args))
+		if !seen {
+			r.Notef("Warning: %s", unseenAdvice)
+		}
+		// Asking the engine itself spares Terragrunt's dependencies and their mocks.
+		shown, err = made.Show(ctx, planFile, made.variables())
 	} else {
-		err = fmt.Errorf("%s saved no plan: check that its backend supports 'plan -out'", filepath.Base(tool.Path))
+		err = fmt.Errorf("%s saved no plan: check that its backend supports 'plan -out'", tool.name)
 	}
-	var info os.FileInfo
-	if err == nil {
-		info, err = saved.Stat()
+
+	state := client.Failed
+	// Where Terragrunt's extra_arguments could not be seen, the plan has to speak.
+	detailed := s.detailsExitCode() || !seen && err == nil && shown.Summary.HasChanges && !shown.Summary.Errored
+	if code == 0 || code == exitChanges && detailed {
+		state = client.Succeeded
 	}
+	code = s.exitCode(code)
 	if err == nil && shown.Summary.Errored && state == client.Succeeded {
 		err = errors.New("the tool reported success, but its plan is marked as errored; see its output")
 	}
-	if err != nil && state == client.Failed {
-		outcome, _ := a.end(state, code, nil) // The tool's own failure comes first.
-		return Planned{Outcome: outcome}, nil
-	}
-	if err != nil {
-		a.logf("%v", err)
-		outcome, _ := a.end(client.Failed, code, nil)
-		return Planned{Outcome: outcome}, fmt.Errorf("the plan was not stored: %w", err)
-	}
-
-	outcome, err := a.end(state, code, append(shown.Files(state), File{client.PlanBin, io.NewSectionReader(saved, 0, info.Size())}))
 	switch {
-	case state == client.Failed:
+	case err != nil && state == client.Failed:
+		outcome, _ := a.end(state, &code, nil) // The tool's own failure comes first.
 		return Planned{Outcome: outcome}, nil
 	case err != nil:
-		outcome.State = client.Failed
-		return Planned{Outcome: outcome}, fmt.Errorf("the plan is not stored whole, so plan again: %w", err)
+		a.logf("%v", err)
+		outcome, _ := a.end(client.Failed, &code, nil)
+		return Planned{Outcome: outcome}, fmt.Errorf("the plan was not stored: %w", err)
 	}
-	return Planned{outcome, a.job.Record.SHA256[client.PlanBin], shown.ShortDiff(state), shown.Summary.HasChanges}, nil
+	planned, err := a.endPlan(state, &code, shown, saved.SectionReader)
+	if err != nil && state == client.Succeeded {
+		return planned, fmt.Errorf("the plan is not stored whole, so plan again: %w", err)
+	}
+	return planned, nil
 }
 
-// privateDir makes a directory for a plan file, which holds secrets in clear.
-func privateDir() (string, error) {
-	dir, err := os.MkdirTemp("", "planstore-")
+const unseenAdvice = "Terragrunt did not take its tool from PATH, so planstore cannot see the selected workspace or hide ephemeral inputs. Name the tool in TG_TF_PATH, not in terraform_binary or --tf-path."
+
+// endPlan stores a plan that the tool has shown, with any more files after it.
+func (a *attempt) endPlan(state client.RunState, code *int, shown Shown, saved *io.SectionReader, more ...File) (Planned, error) {
+	if workspace := savedWorkspace(saved); workspace != "" {
+		a.workspace.Store(&workspace)
+	}
+	outcome, err := a.end(state, code, append(shown.files(state, saved), more...))
 	if err != nil {
-		return "", fmt.Errorf("no room for the plan file: %w; set TMPDIR to a writable directory", err)
+		outcome.State = client.Failed
 	}
-	return filepath.Abs(dir)
+	planned := Planned{Outcome: outcome, ShortDiff: shown.ShortDiff(outcome.State)}
+	if outcome.State != client.Succeeded {
+		return planned, err
+	}
+	record := a.record(state)
+	planned.SHA256 = record.SHA256[client.PlanBin]
+	planned.HasChanges = shown.Summary.HasChanges
+	planned.Mocked = record.Mocked
+	planned.Workspace = record.Workspace
+
+	ctx, cancel := context.WithTimeout(a.ctx, callTimeout)
+	defer cancel()
+	planned.Approval, err = a.API.Approval(ctx, outcome.Ref)
+	if err != nil && !isNoRoute(err) && !errors.Is(err, client.ErrForbidden) {
+		a.Notef("Warning: cannot tell whether the plan needs approval: %v", err)
+	}
+	return planned, nil
 }
 
-// FlagName returns the name of the tools' flag in arg: "out" for -out, --out
-// and -out=FILE. It is empty if arg is no flag.
-func FlagName(arg string) string {
-	name, ok := strings.CutPrefix(arg, "-")
-	if !ok {
-		return ""
-	}
-	name, _, _ = strings.Cut(strings.TrimPrefix(name, "-"), "=")
-	return name
+// A section is an open file that can be read again and again.
+type section struct {
+	*io.SectionReader
+	io.Closer
 }
 
-// variables picks -var and -var-file, with their values, out of args.
-func variables(args []string) []string {
-	var vars []string
-	for i, arg := range args {
-		if name := FlagName(arg); name != "var" && name != "var-file" {
-			continue
-		}
-		if vars = append(vars, arg); !strings.Contains(arg, "=") && i+1 < len(args) {
-			vars = append(vars, args[i+1])
-		}
+func openSection(path string) (section, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return section{}, err
 	}
-	return vars
+	info, err := file.Stat()
+	if err != nil {
+		file.Close()
+		return section{}, err
+	}
+	return section{io.NewSectionReader(file, 0, info.Size()), file}, nil
 }

@@ -1,10 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -31,13 +31,6 @@ func TestOnlyACleanPlanReadsAsClean(t *testing.T) {
 	}
 }
 
-func TestVariablesForShow(t *testing.T) {
-	got := variables(strings.Fields("-target a.b -var a=1 --var=b=2 -lock=false -var-file x.tfvars -var-file=y -variant -var"))
-	if want := strings.Fields("-var a=1 --var=b=2 -var-file x.tfvars -var-file=y -var"); !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestFindOrigin(t *testing.T) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GITHUB_") || strings.HasPrefix(name, "CI_") {
@@ -53,23 +46,26 @@ func TestFindOrigin(t *testing.T) {
 		}
 	}
 	commit := strings.TrimSpace(string(head))
-	const github = "GITHUB_SHA=abc GITHUB_REF_NAME=41/merge GITHUB_SERVER_URL=https://github.com GITHUB_REPOSITORY=o/r GITHUB_RUN_ID=7"
+	github := "GITHUB_SHA=" + commit + " GITHUB_REF_NAME=41/merge GITHUB_SERVER_URL=https://github.com GITHUB_REPOSITORY=o/r GITHUB_RUN_ID=7"
 	for name, tc := range map[string]struct {
-		env         string
+		env, dir    string
 		given, want client.Record
 	}{
-		"git":          {want: client.Record{Commit: commit, Branch: "trunk"}},
-		"pull request": {env: github + " GITHUB_HEAD_REF=fix", want: client.Record{Commit: "abc", Branch: "fix", URL: "https://github.com/o/r/actions/runs/7"}},
-		"GitLab":       {env: "CI_COMMIT_SHA=def CI_COMMIT_REF_NAME=main CI_JOB_URL=https://example.com/1", want: client.Record{Commit: "def", Branch: "main", URL: "https://example.com/1"}},
-		"flags win":    {env: github, given: client.Record{Commit: "c", URL: "http://u"}, want: client.Record{Commit: "c", Branch: "41/merge", URL: "http://u"}},
-		"unusable":     {env: "GITHUB_RUN_ID=7 GITHUB_SHA=\x1b CI_COMMIT_REF_NAME=" + strings.Repeat("b", 401), want: client.Record{Commit: commit, Branch: "trunk"}},
+		"git":            {want: client.Record{Commit: commit, Branch: "trunk"}},
+		"pull request":   {env: github + " GITHUB_HEAD_REF=fix", want: client.Record{Commit: commit, Branch: "fix", URL: "https://github.com/o/r/actions/runs/7"}},
+		"GitLab":         {env: "CI_COMMIT_SHA=" + commit + " CI_COMMIT_REF_NAME=main CI_JOB_URL=https://example.com/1", want: client.Record{Commit: commit, Branch: "main", URL: "https://example.com/1"}},
+		"another commit": {env: "GITHUB_SHA=abc GITHUB_REF_NAME=main", want: client.Record{Commit: commit, Branch: "trunk"}},
+		"no checkout":    {env: "GITHUB_SHA=abc GITHUB_REF_NAME=main", dir: t.TempDir(), want: client.Record{Commit: "abc", Branch: "main"}},
+		"flags win":      {env: github, given: client.Record{Commit: "c", URL: "http://u"}, want: client.Record{Commit: "c", Branch: "41/merge", URL: "http://u"}},
+		"unusable":       {env: "GITHUB_RUN_ID=7 GITHUB_SHA=\x1b CI_COMMIT_REF_NAME=" + strings.Repeat("b", 401), want: client.Record{Commit: commit, Branch: "trunk"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, variable := range strings.Fields(tc.env) {
 				name, value, _ := strings.Cut(variable, "=")
 				t.Setenv(name, value)
 			}
-			if FindOrigin(t.Context(), &tc.given, checkout); !reflect.DeepEqual(tc.given, tc.want) {
+			FindOrigin(t.Context(), &tc.given, cmp.Or(tc.dir, checkout))
+			if !reflect.DeepEqual(tc.given, tc.want) {
 				t.Errorf("got %+v", tc.given)
 			}
 		})

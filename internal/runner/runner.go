@@ -5,20 +5,16 @@ package runner
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/planstore/planstore/pkg/client"
 )
 
-// A Runner runs commands against one server.
+// A Runner runs commands against one server. A program that uses one must call
+// [RunAsHelper] first.
 type Runner struct {
 	API *client.Client
 	// Stdin goes to the command, and its output to Stdout and Stderr.
@@ -28,6 +24,8 @@ type Runner struct {
 	Notef func(format string, args ...any)
 	// Begun, if set, is called once the attempt has its first record.
 	Begun func(context.Context, client.Ref)
+	// Upload, if set, sends each file in place of API.Put.
+	Upload func(context.Context, client.Ref, File) (client.Receipt, error)
 	// RetryFor is how long to go on trying a server that is away, once the
 	// command has ended.
 	RetryFor time.Duration
@@ -47,80 +45,58 @@ type Outcome struct {
 	Ref      client.Ref
 	State    client.RunState
 	ExitCode int
+	// Approval is that of the plan that was made or applied. It is zero if the
+	// server does not say.
+	Approval client.Approval
+}
+
+// RunAsHelper returns at once, unless a Runner has started this process as its
+// guard or as a stand-in for the tool. Then it does that work, and exits.
+func RunAsHelper() {
+	switch {
+	case os.Args[0] == guardName:
+		runGuard()
+		os.Exit(0)
+	case isStandIn():
+		fmt.Fprintln(os.Stderr, "planstore:", runStandIn())
+		os.Exit(1)
+	}
 }
 
 // Exec runs any command. It returns an error only if the command did not run.
-func (r *Runner) Exec(ctx context.Context, job Job, argv []string) (Outcome, error) {
+// With needRecord, it does not run while the server is away.
+func (r *Runner) Exec(ctx context.Context, job Job, needRecord bool, argv []string) (Outcome, error) {
+	tool := commandTool(argv[0])
+	if tool.isKnown() {
+		job.Record.Tool = tool.name
+	}
 	a := r.newAttempt(ctx, r.placer(job))
 	defer a.close()
-	if err := a.beginOrDefer(ctx); err != nil {
+	var err error
+	switch {
+	case needRecord:
+		err = a.announce(ctx)
+	case job.Record.Action == client.KindApply:
+		// A server that is only slow may yet refuse it.
+		err = a.beginOrDefer(ctx, callTimeout)
+	default:
+		err = a.beginOrDefer(ctx, firstCallTimeout)
+	}
+	if err != nil {
 		return Outcome{}, err
 	}
-	code := a.run(ctx, command{argv: argv})
-	outcome, _ := a.end(stateOf(job.Record.Action, argv, code), code, nil) // end has told the user
-	return outcome, nil
+	return a.exec(ctx, job.Record.Action, tool, argv[1:]), nil
 }
 
-// stateOf judges an exit code. Under -detailed-exitcode, a plan exits with 2
-// when it has changes.
-func stateOf(action client.Kind, argv []string, code int) client.RunState {
-	words := strings.Join(argv, " ") + " " + os.Getenv("TF_CLI_ARGS") + " " + os.Getenv("TF_CLI_ARGS_plan")
-	if code == 0 || code == 2 && action == client.KindPlan && strings.Contains(words, "-detailed-exitcode") {
-		return client.Succeeded
+// exec runs a command and ends its attempt.
+func (a *attempt) exec(ctx context.Context, action client.Kind, tool Tool, args []string) Outcome {
+	s := a.newStage(tool)
+	defer s.close()
+	code := a.run(ctx, s, args)
+	state := client.Failed
+	if code == 0 || code == exitChanges && action == client.KindPlan && s.detailsExitCode() {
+		state = client.Succeeded
 	}
-	return client.Failed
-}
-
-// A placer returns a job with its run and attempt filled in.
-type placer func(context.Context) (Job, error)
-
-// An unplaceable is a placer's error that will not pass.
-type unplaceable struct{ error }
-
-func (r *Runner) placer(job Job) placer {
-	return func(ctx context.Context) (Job, error) {
-		if job.Ref.Run == "" {
-			name := fmt.Sprintf("%s-%s-%s", job.Record.Action, time.Now().UTC().Format("20060102-150405"), strings.ToLower(rand.Text()[:5]))
-			return Job{job.Ref.At(name, 0), job.Record}, nil
-		}
-		run, err := r.API.Run(ctx, job.Ref.Namespace, job.Ref.Layer, job.Ref.Run)
-		if err := r.checkBuried(ctx, job, run); err != nil {
-			return Job{}, err
-		}
-		if job.Ref.Attempt != "" {
-			if slices.ContainsFunc(run.Attempts, func(a client.Attempt) bool { return strconv.Itoa(a.Number) == job.Ref.Attempt }) {
-				r.Notef("Warning: %s exists, and is being replaced. Leave the attempt out to get a new one.", job.Ref)
-			}
-			return job, nil
-		}
-		if err != nil && !errors.Is(err, client.ErrNotFound) {
-			return Job{}, err
-		}
-		next := 0
-		for _, attempt := range run.Attempts {
-			next = max(next, attempt.Number+1)
-		}
-		return Job{job.Ref.At(job.Ref.Run, next), job.Record}, nil
-	}
-}
-
-// checkBuried refuses an apply or a speculative plan in the run of a plan that
-// a newer one has replaced. A run has one place in history, so the new attempt
-// would carry that old plan to the top, where it would pass for the latest.
-func (r *Runner) checkBuried(ctx context.Context, job Job, run client.Run) error {
-	staysOfficial := func(a client.Attempt) bool {
-		return strconv.Itoa(a.Number) != job.Ref.Attempt && (a.Record == nil || !a.Record.Speculative) &&
-			slices.ContainsFunc(a.Artifacts, func(f client.ArtifactInfo) bool { return f.Name == client.PlanBin })
-	}
-	if job.Record.Action == client.KindPlan && !job.Record.Speculative || !slices.ContainsFunc(run.Attempts, staysOfficial) {
-		return nil
-	}
-	latest, err := r.API.Stat(ctx, client.Ref{Namespace: job.Ref.Namespace, Layer: job.Ref.Layer}, client.PlanBin)
-	switch {
-	case errors.Is(err, client.ErrUnavailable):
-		return err
-	case err == nil && latest.Ref.Run != run.Name:
-		return unplaceable{fmt.Errorf("%s holds a plan that is older than %s, and adding to it would make that plan the latest; choose another name for this run", run.Name, latest.Ref.Run)}
-	}
-	return nil
+	outcome, _ := a.end(state, new(s.exitCode(code)), nil) // end has told the user
+	return outcome
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,65 +18,45 @@ import (
 	"github.com/planstore/planstore/pkg/client"
 )
 
-// A Tool is OpenTofu, Terraform or a wrapper of them, in an initialised directory.
-type Tool struct {
-	// Path is absolute.
-	Path string
-	// Dir is empty for the current directory.
-	Dir string
-}
-
-// command keeps the tool from advising 'apply' of a plan file that will be gone.
-func (t Tool) command(args []string) command {
-	return command{argv: append([]string{t.Path}, args...), dir: t.Dir, env: []string{"TF_IN_AUTOMATION=1"}}
-}
-
-// FindTools returns the path of the named program, or else those of tofu and
-// terraform, where they are installed.
-func FindTools(named string) ([]string, error) {
-	names := []string{"tofu", "terraform"}
-	if named != "" {
-		names = []string{named}
-	}
-	var tools []string
-	for _, name := range names {
-		path, err := exec.LookPath(name)
-		if err != nil {
-			continue
-		}
-		if path, err = filepath.Abs(path); err != nil {
-			return nil, err
-		}
-		tools = append(tools, path)
-	}
-	if len(tools) == 0 {
-		return nil, fmt.Errorf("cannot find %s: put it on PATH, or give --tool its path", strings.Join(names, " or "))
-	}
-	return tools, nil
-}
-
-// ErrShow is wrapped by the errors of the tool's show command, and
-// ErrShowNeedsVariables too when a variable or a key that it lacks is the cause.
+// ErrShow is wrapped by the errors of the tool's show command, and one of the
+// other two as well where the cause is known.
 var (
 	ErrShow               = errors.New("show failed")
 	ErrShowNeedsVariables = fmt.Errorf("%w for want of the plan's variables or its encryption key", ErrShow)
+	ErrShowNeedsMocks     = fmt.Errorf(`%w since a dependency has no outputs (apply it first, or add "show" to its mock_outputs_allowed_terraform_commands)`, ErrShow)
 )
 
 // A Shown is a saved plan in the forms that people read.
 type Shown struct {
 	JSON, Pretty []byte
 	Summary      *client.Summary
+
+	tool Tool
+	// showArgs are those with which the tool could read the plan.
+	showArgs []string
+	// mocked is set if Terragrunt used mock outputs to show it.
+	mocked bool
 }
 
 // Show renders the saved plan at an absolute path. vars are -var and -var-file
 // arguments, which OpenTofu needs where they lead to an encryption key or a
 // module's source. Other tools refuse them, so they are only a second try.
 func (t Tool) Show(ctx context.Context, planFile string, vars []string) (Shown, error) {
+	shown, err := t.showJSON(ctx, planFile, vars)
+	if err != nil {
+		return Shown{}, err
+	}
+	shown.Pretty, _, err = t.show(ctx, shown.showArgs...)
+	return shown, err
+}
+
+// showJSON is Show without Pretty.
+func (t Tool) showJSON(ctx context.Context, planFile string, vars []string) (Shown, error) {
 	args := []string{planFile}
-	asJSON, err := t.show(ctx, "-json", planFile)
-	if errors.Is(err, ErrShow) && len(vars) > 0 {
+	asJSON, said, err := t.show(ctx, "-json", planFile)
+	if errors.Is(err, ErrShow) && !errors.Is(err, ErrShowNeedsMocks) && len(vars) > 0 {
 		args = append(slices.Clone(vars), planFile)
-		asJSON, err = t.show(ctx, append([]string{"-json"}, args...)...)
+		asJSON, said, err = t.show(ctx, append([]string{"-json"}, args...)...)
 	}
 	if err != nil {
 		return Shown{}, err
@@ -84,44 +65,63 @@ func (t Tool) Show(ctx context.Context, planFile string, vars []string) (Shown, 
 	if err != nil {
 		return Shown{}, fmt.Errorf("%s must be a plan saved with 'plan -out', but what show printed is %w", filepath.Base(planFile), err)
 	}
-	pretty, err := t.show(ctx, args...)
-	return Shown{asJSON, pretty, summary}, err
+	return Shown{JSON: asJSON, Summary: summary, tool: t, showArgs: args, mocked: strings.Contains(said, mockWarning)}, nil
 }
 
-func (t Tool) show(ctx context.Context, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, t.Path, append([]string{"show", "-no-color"}, args...)...)
-	cmd.Dir = t.Dir
-	cmd.Env = append(cmd.Environ(), "TG_TF_FORWARD_STDOUT=true") // or Terragrunt puts a prefix on each line
-	cmd.WaitDelay = 5 * time.Second                              // A provider may outlive it and hold the pipes.
+// show returns the command's standard output and standard error.
+func (t Tool) show(ctx context.Context, args ...string) ([]byte, string, error) {
+	cmd := exec.CommandContext(ctx, t.path, append([]string{"show", "-no-color"}, args...)...)
+	cmd.Dir = t.dir
+	cmd.Env = t.env.
+		without("TF_CLI_ARGS").               // They are meant for plan and apply, and show rejects most.
+		with("TG_TF_FORWARD_STDOUT", "true"). // Or Terragrunt puts a prefix on each line.
+		with("GITHUB_OUTPUT", os.DevNull)     // A wrapper may copy the plan there, secrets and all.
+	cmd.WaitDelay = 5 * time.Second // A provider may outlive it and hold the pipes.
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
+	said := strings.TrimSpace(stderr.String())
 	if err == nil || ctx.Err() != nil {
-		return out, ctx.Err()
+		return out, said, ctx.Err()
 	}
-	kind := ErrShow
-	if failed, ok := errors.AsType[*exec.ExitError](err); ok && len(failed.Stderr) > 0 {
-		said := strings.TrimSpace(string(failed.Stderr))
-		if lower := strings.ToLower(said); strings.Contains(lower, "variable") || strings.Contains(lower, "crypt") {
-			kind = ErrShowNeedsVariables
-		}
-		err = fmt.Errorf("%w\n%.2000s", err, said)
+	if said != "" {
+		err = fmt.Errorf("%w\n%s", err, lastLines(said, 2000))
 	}
-	dir, _ := filepath.Abs(t.Dir) // only for the message
-	return nil, fmt.Errorf("%s %w in %s: %w", filepath.Base(t.Path), kind, dir, err)
+	dir, _ := filepath.Abs(t.dir) // only for the message
+	return nil, said, fmt.Errorf("%s %w in %s: %w", t.name, blame(said), dir, err)
 }
 
-// Files returns the artifacts that stand beside plan.bin, in Burrito's order.
-// plan.bin goes after them, so that a plan can be applied only once it can be
-// reviewed.
-func (s Shown) Files(state client.RunState) []File {
+// blame finds the cause of a failure in what show has said.
+func blame(said string) error {
+	said = strings.ToLower(said)
+	switch {
+	case strings.Contains(said, "but detected no outputs"):
+		return ErrShowNeedsMocks
+	case strings.Contains(said, "variable"), strings.Contains(said, "crypt"):
+		return ErrShowNeedsVariables
+	}
+	return ErrShow
+}
+
+// lastLines returns the whole lines among the last limit bytes of text. Half a
+// line could hold half a secret, which would escape masking.
+func lastLines(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	_, lines, _ := strings.Cut(text[len(text)-limit:], "\n")
+	return lines
+}
+
+// files returns the plan's artifacts in Burrito's order. plan.bin comes last, so
+// that a plan can be applied only once it can be reviewed.
+func (s Shown) files(state client.RunState, saved *io.SectionReader) []File {
 	return []File{
 		inMemory(client.PrettyPlan, s.Pretty),
 		inMemory(client.PlanJSON, s.JSON),
 		inMemory(client.ShortDiff, []byte(s.ShortDiff(state))),
+		{client.PlanBin, saved},
 	}
-}
-
-func inMemory(name client.Artifact, data []byte) File {
-	return File{name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))}
 }
 
 // ShortDiff says in a line what the plan does. It has Burrito's wording, except
