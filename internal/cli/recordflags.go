@@ -21,7 +21,8 @@ type recordFlags struct {
 }
 
 func addRecordFlags(cmd *cobra.Command) *recordFlags {
-	f, flags := &recordFlags{}, cmd.Flags()
+	f := &recordFlags{}
+	flags := cmd.Flags()
 	flags.StringVar(&f.given.Commit, "commit", "", "record this `COMMIT` (default: from git, GitHub Actions or GitLab)")
 	flags.StringVar(&f.given.Branch, "branch", "", "record this `BRANCH` (default: likewise)")
 	flags.StringVar(&f.given.URL, "url", "", "record this `URL` of the job (default: from GitHub Actions or GitLab)")
@@ -44,7 +45,7 @@ func (f *recordFlags) parse() (client.Record, error) {
 		}
 		record.Labels[key] = value
 	}
-	if err := runner.CheckOrigin(record); err != nil {
+	if err := record.CheckText(); err != nil {
 		return client.Record{}, usageError(err)
 	}
 	return record, nil

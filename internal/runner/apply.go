@@ -11,6 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/planstore/planstore/pkg/api"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -166,8 +167,8 @@ func (q *inquiry) applyRecord(record client.Record, tool Tool) client.Record {
 	record.Action = client.KindApply
 	record.Plan = &q.source
 	record.SHA256 = q.digests
-	record.Tool = fit(maxName, tool.name)
-	record.Workspace = fit(maxName, q.selected)
+	record.Tool = fit(api.MaxTool, tool.name)
+	record.Workspace = fit(api.MaxWorkspace, q.selected)
 	record.Commit = cmp.Or(record.Commit, q.record.Commit)
 	record.Branch = cmp.Or(record.Branch, q.record.Branch)
 	return record

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/planstore/planstore/pkg/api"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -107,7 +108,7 @@ func placeBurrito(ctx context.Context, record client.Record, kube KubeGet) (Job,
 		return Job{}, unplaceable{fmt.Errorf("cannot tell which attempt of TerraformRun %s/%s this pod is: %w", ref.Namespace, ref.Run, err)}
 	}
 	record.Action = client.Kind(action)
-	record.Commit = cmp.Or(record.Commit, fit(maxCommit, run.Spec.Layer.Revision))
+	record.Commit = cmp.Or(record.Commit, fit(api.MaxCommit, run.Spec.Layer.Revision))
 	if attempt, err := strconv.Atoi(run.Spec.Artifact.Attempt); err == nil && record.Action == client.KindApply && run.Spec.Artifact.Run != "" {
 		record.Plan = &client.PlanSource{Run: run.Spec.Artifact.Run, Attempt: attempt}
 	}

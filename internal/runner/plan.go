@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/planstore/planstore/pkg/api"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -34,7 +35,7 @@ func (r *Runner) Plan(ctx context.Context, job Job, tool Tool, args []string) (P
 	}
 
 	job.Record.Action = client.KindPlan
-	job.Record.Tool = fit(maxName, tool.name)
+	job.Record.Tool = fit(api.MaxTool, tool.name)
 	a := r.newAttempt(ctx, r.placer(job))
 	defer a.close()
 	if tool.isEngine() {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/planstore/planstore/pkg/api"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -27,7 +28,7 @@ type Saved struct {
 // attempt 0, or the next free one if the server will not let it be replaced.
 func (r *Runner) Push(ctx context.Context, job Job, saved Saved) (Planned, error) {
 	job.Record.Action = client.KindPlan
-	job.Record.Tool = fit(maxName, saved.tool.name)
+	job.Record.Tool = fit(api.MaxTool, saved.tool.name)
 	first := job
 	first.Ref.Attempt = cmp.Or(job.Ref.Attempt, "0")
 	var replaced string // the digest of the plan in the first attempt

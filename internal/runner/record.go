@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/planstore/planstore/pkg/api"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -82,7 +83,7 @@ func (a *attempt) record(state client.RunState) client.Record {
 	record.Cancelled = a.cancelled()
 	record.Mocked = record.Action == client.KindPlan && a.filter.mocked.Load()
 	if workspace := a.workspace.Load(); workspace != nil {
-		record.Workspace = fit(maxName, *workspace)
+		record.Workspace = fit(api.MaxWorkspace, *workspace)
 	}
 	return record
 }
