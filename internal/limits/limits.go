@@ -25,6 +25,7 @@ type Resource int
 const (
 	Requests    Resource = iota // requests in flight, other than followers
 	Followers                   // readers who follow a live log
+	Decoders                    // followers who are reading a compressed or encrypted run.log
 	Scans                       // requests that are listing, or walking far into a history
 	Workers                     // store calls that requests make beside their first
 	SmallPlans                  // small plans being parsed
@@ -49,6 +50,7 @@ func New(requests, followers int) *Limits {
 	}
 	set(Requests, requests, "too many requests are in flight; try again, or raise --max-requests")
 	set(Followers, followers, "too many logs are being followed; try again, or raise --max-followers")
+	set(Decoders, 256, "too many followers are far behind; try again")
 	set(Scans, 32, "too many listings are waiting; try again with fewer at once")
 	set(Workers, 192, "")
 	set(SmallPlans, 16, "too many plans are waiting to be parsed; try again")

@@ -2,7 +2,6 @@ package livelog
 
 import (
 	"context"
-	"io"
 	"math"
 	"sync"
 	"time"
@@ -10,50 +9,66 @@ import (
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
-	"github.com/planstore/planstore/pkg/api"
 )
 
-// pollEvery and a runner's second of batching keep a line's delay under two seconds.
-const pollEvery = 500 * time.Millisecond
+// With a runner's second of batching, these keep a line's delay under two
+// seconds, and under three after a silence. Stores bill a poll like a write.
+const (
+	pollEvery       = 500 * time.Millisecond
+	silentPollEvery = 1500 * time.Millisecond
+	silentAfter     = 5 * time.Second
+)
 
 // A feed polls one log for all of its followers on this replica.
 type feed struct {
 	id        artifact.ID
 	stop      context.CancelFunc
 	followers int // guarded by Logs.mu
+	// wanted says that a follower waits for the next poll, and joined that a new one does.
+	wanted, joined chan struct{}
 
-	mu    sync.Mutex
+	mu   sync.Mutex
+	last *poll
+}
+
+// A poll is one look at a log.
+type poll struct {
 	state logState
 	err   error
-	// asked is when the poll that gave state began.
-	asked time.Time
-	// polled is closed after the next poll.
-	polled chan struct{}
+	began time.Time
+	// superseded is closed after the next poll.
+	superseded chan struct{}
 }
 
 // Follow opens a log whose reads wait for more, until its attempt has ended or is lost.
 func (s *Logs) Follow(ctx context.Context, id artifact.ID) (*Log, error) {
 	opened := time.Now()
-	f := s.join(ctx, id)
-	state, err := f.await(ctx, func(_ logState, asked time.Time) bool { return !asked.Before(opened) })
+	f := s.enter(ctx, id)
+	first, err := f.await(ctx, func(p *poll) bool {
+		fresh := !p.began.Before(opened)
+		if !fresh {
+			signal(f.joined)
+		}
+		return fresh
+	})
 	if err != nil {
 		s.leave(f)
 		return nil, err
 	}
-	log := s.newLog(ctx, state, 0)
+	log := s.newLog(ctx, first, 0)
 	log.feed = f
 	return log, nil
 }
 
-func (s *Logs) join(ctx context.Context, id artifact.ID) *feed {
+func (s *Logs) enter(ctx context.Context, id artifact.ID) *feed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := s.feeds[id]
 	if f == nil {
-		f = &feed{id: id, polled: make(chan struct{})}
+		f = &feed{id: id, wanted: make(chan struct{}, 1), joined: make(chan struct{}, 1), last: &poll{superseded: make(chan struct{})}}
 		ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 		s.feeds[id] = f
-		go s.poll(ctx, f)
+		go s.keepPolling(ctx, f)
 	}
 	f.followers++
 	return f
@@ -62,83 +77,109 @@ func (s *Logs) join(ctx context.Context, id artifact.ID) *feed {
 func (s *Logs) leave(f *feed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f.followers--; f.followers == 0 {
+	f.followers--
+	if f.followers == 0 {
 		f.stop()
 		delete(s.feeds, f.id)
 	}
 }
 
-func (s *Logs) poll(ctx context.Context, f *feed) {
-	ticker := time.NewTicker(pollEvery)
-	defer ticker.Stop()
+func (s *Logs) keepPolling(ctx context.Context, f *feed) {
 	var state logState
-	for {
-		asked := time.Now()
-		err := parallel.Safely(func() (err error) {
-			state, err = s.pollOnce(ctx, f.id, state)
+	for receive(ctx, f.wanted) {
+		p := &poll{began: time.Now(), superseded: make(chan struct{})}
+		p.err = parallel.Safely(func() (err error) {
+			p.state, err = s.pollOnce(ctx, f.id, state)
 			return err
 		})()
-		f.mu.Lock()
-		close(f.polled)
-		f.state, f.err, f.asked, f.polled = state, err, asked, make(chan struct{})
-		f.mu.Unlock()
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+		state = p.state
+		f.publish(p)
+
+		if !receive(ctx, time.After(time.Until(p.began.Add(pollEvery)))) {
 			return
+		}
+		if s.isSilent(state) {
+			select {
+			case <-time.After(time.Until(p.began.Add(silentPollEvery))):
+			case <-f.joined:
+			case <-ctx.Done():
+			}
 		}
 	}
 }
 
+func (s *Logs) isSilent(state logState) bool {
+	now := s.index.Stamp()
+	return state.running() && now.Sub(state.record.Started) > silentAfter && now.Sub(state.Heard()) > silentAfter
+}
+
 func (s *Logs) pollOnce(ctx context.Context, id artifact.ID, before logState) (logState, error) {
-	known := before.size
+	known := before.Size()
 	if before.record == nil {
 		known = math.MaxInt64 // the first poll tells followers where they may start
 	}
-	state, err := s.growingLogState(ctx, id, known)
-	switch {
-	case err != nil:
+	state, err := s.listGrowing(ctx, id, known)
+	if err == nil && state.whole == nil && state.record == nil {
+		err = object.NotFound(id)
+	}
+	if err != nil {
 		return logState{}, err
-	case state.whole == nil && state.record == nil:
-		return logState{}, object.NotFound(id)
-	case state.whole == nil:
-	case before.whole != nil && before.whole.Stored.Version == state.whole.Stored.Version:
-		state.end = before.end
-	case before.size < state.size && state.size-before.size <= api.MaxAppend:
-		// The last pieces were sealed before the followers saw them. This saves each a download.
-		start := max(0, before.size-seamSize)
-		log := s.newLog(ctx, state, start)
-		defer log.Close()
-		state.end = make([]byte, state.size-start)
-		if _, err := io.ReadFull(log, state.end); err != nil {
-			return logState{}, err
-		}
 	}
 	return state, nil
+}
+
+// publish wakes the followers, who say again what they want of the next poll.
+func (f *feed) publish(p *poll) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, asked := range []chan struct{}{f.wanted, f.joined} {
+		select {
+		case <-asked:
+		default:
+		}
+	}
+	close(f.last.superseded)
+	f.last = p
 }
 
 // next waits until the log has more than seen had, or its attempt is no longer running.
 func (f *feed) next(ctx context.Context, seen logState) (logState, error) {
 	// The follower may have looked for itself since the last poll, and know better.
 	behind := time.Now()
-	return f.await(ctx, func(state logState, asked time.Time) bool {
-		changed := state.size != seen.size || !state.running()
-		return state.size > seen.size || changed && asked.After(behind)
+	return f.await(ctx, func(p *poll) bool {
+		changed := p.state.Size() != seen.Size() || !p.state.running()
+		return p.state.Size() > seen.Size() || changed && p.began.After(behind)
 	})
 }
 
-func (f *feed) await(ctx context.Context, ready func(state logState, asked time.Time) bool) (logState, error) {
+func (f *feed) await(ctx context.Context, ready func(*poll) bool) (logState, error) {
 	for {
 		f.mu.Lock()
-		state, err, asked, polled := f.state, f.err, f.asked, f.polled
+		p := f.last
 		f.mu.Unlock()
-		if ready(state, asked) {
-			return state, err
+		if ready(p) {
+			return p.state, p.err
 		}
-		select {
-		case <-polled:
-		case <-ctx.Done():
+		signal(f.wanted)
+		if !receive(ctx, p.superseded) {
 			return logState{}, context.Cause(ctx)
 		}
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// receive reports whether c was ready before ctx ended.
+func receive[T any](ctx context.Context, c <-chan T) bool {
+	select {
+	case <-c:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

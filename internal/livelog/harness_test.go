@@ -36,9 +36,10 @@ var (
 )
 
 type replica struct {
-	Index *history.Index
-	Logs  *livelog.Logs
-	Store *store.Store
+	objects *object.Bucket
+	Index   *history.Index
+	Logs    *livelog.Logs
+	Store   *store.Store
 }
 
 // A world is a bucket with a fake clock. Its own replica meets no faults.
@@ -64,7 +65,7 @@ func (w *world) replicaOn(bucket blob.Bucket) *replica {
 	objects := &object.Bucket{Blobs: bucket, Codec: codec, Spool: spool.New("", 1<<30)}
 	index := history.New(objects, history.Config{Now: w.time, Log: slog.New(slog.DiscardHandler), LostAfter: lostAfter})
 	logs := livelog.New(objects, index)
-	return &replica{index, logs, store.New(objects, index, logs)}
+	return &replica{objects, index, logs, store.New(objects, index, logs)}
 }
 
 // hooked starts a replica that calls before ahead of each store call, which an error replaces.

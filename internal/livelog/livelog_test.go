@@ -92,7 +92,13 @@ func TestAppendsThatDoNotFitChangeNothing(t *testing.T) {
 func TestAnHoursLogIsFewPieces(t *testing.T) {
 	w := newWorld(t)
 	w.startLog("")
-	s, calls := w.counting()
+	var billed atomic.Int64
+	s := w.hooked(func(op, _ string) error {
+		if op == "put" || op == "list" {
+			billed.Add(1)
+		}
+		return nil
+	})
 	var want strings.Builder
 	for i := range 3600 {
 		line := fmt.Sprintln("line", i)
@@ -105,8 +111,8 @@ func TestAnHoursLogIsFewPieces(t *testing.T) {
 		want.WriteString(line)
 	}
 	fresh, reads := w.counting()
-	if got, err := readLog(t.Context(), fresh, liveID); got != want.String() || reads.Load() > 30 || calls.Load() > 5*3600 {
-		t.Errorf("%d bytes, %v, after %d calls to write and %d to read", len(got), err, calls.Load(), reads.Load())
+	if got, err := readLog(t.Context(), fresh, liveID); got != want.String() || reads.Load() > 30 || billed.Load() > 2.3*3600 {
+		t.Errorf("%d bytes, %v, after %d PUTs and LISTs to write and %d calls to read", len(got), err, billed.Load(), reads.Load())
 	}
 }
 
@@ -243,7 +249,7 @@ func TestALostLogIsSealedAndMayGoOn(t *testing.T) {
 	if err := w.appendAt(w.replica, 2, "cde"); err != nil {
 		t.Error(err)
 	}
-	w.wantLog("abcde", 0)
+	w.wantLog("abcde", 1)
 	if got := recordState(t, w, w.replica); got != api.Running {
 		t.Errorf("the attempt is %s", got)
 	}
@@ -288,20 +294,29 @@ func TestNoAcknowledgedByteIsLostInARace(t *testing.T) {
 			if inner == "read" && outer == "read" {
 				continue
 			}
-			t.Run(inner+" during "+outer, func(t *testing.T) {
-				if start = "abc"; inner == "join" || outer == "join" {
-					start = "0123456789abcdef"
-				}
-				between(t,
-					func(w *world) { w.startLog(start); acknowledged, read = start, start },
-					op, func(w *world) { other(w, w.replica) },
-					func(w *world) {
-						got, err := readLog(t.Context(), w.replicaOn(w.memory), liveID)
-						if !strings.HasPrefix(got, acknowledged) || !strings.HasPrefix(start+"new", got) || !strings.HasPrefix(got, read) || len(read) < len(start) {
-							t.Errorf("the log is %q, %v, with %q acknowledged and %q read", got, err, acknowledged, read)
-						}
-					})
-			})
+			start = "abc"
+			if inner == "join" || outer == "join" {
+				start = "0123456789abcdefgh"
+			}
+			for _, sealed := range []int{0, 2} { // how many bytes were sealed before the attempt came back
+				t.Run(fmt.Sprintf("%s during %s after %d", inner, outer, sealed), func(t *testing.T) {
+					between(t,
+						func(w *world) {
+							w.startSealedLog(start[:sealed])
+							for i := sealed; i < len(start); i++ {
+								w.check(w.appendAt(w.replica, i, start[i:i+1]))
+							}
+							acknowledged, read = start, start
+						},
+						op, func(w *world) { other(w, w.replica) },
+						func(w *world) {
+							got, err := readLog(t.Context(), w.replicaOn(w.memory), liveID)
+							if !strings.HasPrefix(got, acknowledged) || !strings.HasPrefix(start+"new", got) || !strings.HasPrefix(got, read) || len(read) < len(start) {
+								t.Errorf("the log is %q, %v, with %q acknowledged and %q read", got, err, acknowledged, read)
+							}
+						})
+				})
+			}
 		}
 	}
 }

@@ -1,148 +1,63 @@
 package livelog
 
-// A live log is immutable pieces, one for each append, until it is sealed into
-// a run.log. Where there is a run.log, that is the log, and any pieces are left
-// over. So a PUT, on any release, replaces what was appended in one step.
-
 import (
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"sort"
 	"time"
+	"weak"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
 	"github.com/planstore/planstore/pkg/api"
 )
 
 const (
-	pieceCacheBytes = 32 << 20
-	// piecesAtOnce is how many pieces a reader fetches side by side.
+	// piecesAtOnce is how many small pieces a reader fetches side by side.
 	piecesAtOnce = 8
-	// seamSize is how much of what a reader has passed is compared with a
+	// seamSize is how much of what a reader has passed is compared with a new
 	// run.log, to tell one that continues it from one that replaces it.
 	seamSize = 4 << 10
-	// tries bounds how often an operation starts again because the log changed under it.
-	tries = 4
 )
 
-// A logState is what one listing says about an attempt's log.
-type logState struct {
-	id     artifact.ID
-	record *api.Record
-	live   Pieces
-	// whole is set if there is a run.log.
-	whole *envelope.Header
-	size  int64
-	// end, if set, is the last bytes of whole, for followers to share.
-	end []byte
-}
-
-func (s *Logs) logState(ctx context.Context, id artifact.ID) (logState, error) {
-	r, err := s.index.Load(ctx, id.Run)
-	if err != nil {
-		return logState{}, err
-	}
-	state := logState{id: id, live: PiecesOf(r.Files, id.Attempt)}
-	state.record, err = r.Record(id.Attempt)
-	state.size = state.live.Size()
-	if f, ok := r.Files.Find(id.Attempt, artifact.RunLog); ok {
-		h, err := s.index.Header(ctx, f)
-		state.whole, state.size = &h, h.Size
-		return state, err
-	}
-	return state, err
-}
-
-// settledLogState is logState for a log that must be whole. A listing is not one
-// moment: it can pass a name before that is written, and reach the pieces that it
-// stands for after they are deleted. Beside a join that shows as a gap. Beside a
-// sealing nothing need show, so run.log is asked for by name afterwards.
-func (s *Logs) settledLogState(ctx context.Context, id artifact.ID) (logState, error) {
-	for range tries {
-		state, err := s.logState(ctx, id)
-		if err != nil || state.whole != nil || state.record == nil {
-			return state, err
-		}
-		if state.hasGap() {
-			continue
-		}
-		if err := s.objects.Exists(ctx, id); errors.Is(err, object.ErrNotFound) {
-			return state, nil
-		} else if err != nil {
-			return logState{}, err
-		}
-	}
-	return logState{}, fmt.Errorf("%s %w: a piece of it is missing; upload the whole log, or delete the run", id, envelope.ErrDamaged)
-}
-
-// growingLogState is settledLogState for a caller who knows of size bytes and will
-// look again. One listing is enough if it shows a running attempt with that many.
-func (s *Logs) growingLogState(ctx context.Context, id artifact.ID, size int64) (logState, error) {
-	state, err := s.logState(ctx, id)
-	if err != nil || state.whole != nil || state.running() && state.size >= size && !state.hasGap() {
-		return state, err
-	}
-	return s.settledLogState(ctx, id)
-}
-
-func (l logState) running() bool { return l.record != nil && l.record.State == api.Running }
-
-func (l logState) hasGap() bool {
-	return slices.ContainsFunc(l.live.Spare, func(f history.File) bool { return f.Piece.End > l.size })
-}
-
-func (l logState) exists() bool {
-	return l.whole != nil || history.Unfinished(l.record) || l.record != nil && l.size > 0
-}
-
-// piece returns the bytes of a piece, which the caller must not change.
-func (s *Logs) piece(ctx context.Context, id artifact.ID) ([]byte, error) {
-	// Others may be waiting for the same load, so it outlives this caller.
-	return s.pieces.Get(context.WithoutCancel(ctx), id, func(ctx context.Context, id artifact.ID) ([]byte, error) {
-		o, err := s.objects.Open(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		defer o.Close()
-		if o.Size != id.Piece.End-id.Piece.Start || o.Size > api.MaxAppend {
-			return nil, fmt.Errorf("%s %w: it is not of the size that its name says; upload the whole log, or delete the run", id.Key(), envelope.ErrDamaged)
-		}
-		data := make([]byte, o.Size)
-		_, err = io.ReadFull(o, data)
-		return data, err
-	})
-}
+// sharedEnds are the sizes in which followers share the end of a run.log. They
+// all need it at once when the last pieces are sealed before they have seen them.
+var sharedEnds = [...]int64{64 << 10, api.MaxAppend + seamSize}
 
 // A Log reads an attempt's log, whether that is live or sealed, and through a
 // change from one to the other. The caller closes it.
 type Log struct {
 	// Size is how much there was when it was opened.
 	Size int64
-	// Live is set if it was in pieces then, and Growing if its attempt was running.
-	Live, Growing bool
+	// Live is set if it was in pieces then.
+	Live bool
 
-	ctx    context.Context
-	logs   *Logs
-	state  logState
-	offset int64
-	feed   *feed // set when it follows
+	ctx   context.Context
+	logs  *Logs
+	state logState
+	feed  *feed // set when it follows
 
-	unread []byte
-	whole  *envelope.Object
-	seam   []byte
+	// offset is of the next byte to fetch. seam is the last bytes that were read, and
+	// unchecked the end of it that is being fetched again.
+	offset          int64
+	seam, unchecked []byte
+
+	// chunk is weak so that a reader who stalls keeps no memory from being freed.
+	chunk weak.Pointer[chunk]
+	// whole is open while the run.log is being read, and release gives its room back.
+	whole   *envelope.Object
+	release func()
 }
 
 // Open opens a log as far as it has arrived.
 func (s *Logs) Open(ctx context.Context, id artifact.ID) (*Log, error) {
-	state, err := s.settledLogState(ctx, id)
+	state, err := s.listToRead(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +68,7 @@ func (s *Logs) Open(ctx context.Context, id artifact.ID) (*Log, error) {
 }
 
 func (s *Logs) newLog(ctx context.Context, state logState, offset int64) *Log {
-	return &Log{Size: state.size, Live: state.whole == nil, Growing: state.running(), ctx: ctx, logs: s, state: state, offset: offset}
+	return &Log{Size: state.Size(), Live: !state.sealed(), ctx: ctx, logs: s, state: state, offset: offset}
 }
 
 // From returns a reader of the same Size bytes that starts at offset and does not follow.
@@ -167,115 +82,215 @@ func (l *Log) From(offset int64) *Log {
 func (l *Log) StartAt(offset int64) { l.offset = offset }
 
 // Written returns when the log was last added to, or the zero time.
-func (l *Log) Written() time.Time {
-	if l.state.whole != nil {
-		return l.state.whole.Written
-	}
-	return l.state.live.Heard()
-}
+func (l *Log) Written() time.Time { return l.state.Heard() }
 
-func (l *Log) Read(p []byte) (n int, err error) {
-	if l.feed == nil {
-		if p = p[:min(int64(len(p)), l.Size-l.offset)]; l.offset == l.Size {
-			return 0, io.EOF
-		}
-	}
-	for misses := 0; len(l.unread) == 0 && l.whole == nil; {
-		switch {
-		case l.offset > l.state.size || l.offset == l.state.size && l.feed == nil:
-			err = l.replaced()
-		case l.offset == l.state.size && !l.state.running():
-			err = io.EOF
-		case l.offset == l.state.size:
-			l.state, err = l.feed.next(l.ctx, l.state)
-		default:
-			// What has gone since the listing was joined into a larger piece, or sealed.
-			if err = l.fetch(); errors.Is(err, object.ErrNotFound) && misses < tries {
-				misses++
-				l.state, err = l.logs.settledLogState(l.ctx, l.state.id)
-			}
-		}
-		if err != nil {
+// Complete reports, once Read has returned io.EOF, whether nothing can follow what
+// was read. That is not so for a lost attempt, which may come back.
+func (l *Log) Complete() bool { return l.state.ended() && l.offset == l.state.Size() }
+
+func (l *Log) Read(p []byte) (int, error) {
+	for len(p) > 0 {
+		if err := l.awaitBytes(); err != nil {
 			return 0, err
 		}
-	}
-	if l.whole == nil {
-		n = copy(p, l.unread)
-		if l.unread = l.unread[n:]; len(l.unread) == 0 {
-			l.unread = nil
+		if len(l.unchecked) > 0 {
+			if err := l.checkSeam(p); err != nil {
+				return 0, err
+			}
+			continue
 		}
-	} else if n, err = l.whole.Read(p); err == io.EOF {
-		l.whole.Close()
-		l.whole, err = nil, nil
+		if l.feed == nil {
+			p = p[:min(int64(len(p)), l.Size-l.offset)]
+		}
+		n, err := l.fetch(p)
+		l.remember(p[:n])
+		if n > 0 || err != nil {
+			return n, err
+		}
 	}
-	l.offset += int64(n)
-	l.seam = append(l.seam, p[max(0, n-seamSize):n]...)
-	l.seam = l.seam[:copy(l.seam, l.seam[max(0, len(l.seam)-seamSize):])]
-	return n, err
+	return 0, nil
+}
+
+// awaitBytes returns nil once the log has a byte at l.offset that is to be read.
+func (l *Log) awaitBytes() error {
+	for {
+		size := l.state.Size()
+		switch {
+		case l.feed == nil && l.offset == l.Size:
+			return io.EOF
+		case l.offset < size:
+			return nil
+		case l.offset > size || l.feed == nil || len(l.unchecked) > 0:
+			return l.replaced()
+		case !l.state.running():
+			return io.EOF
+		}
+		next, err := l.feed.next(l.ctx, l.state)
+		if err != nil {
+			return err
+		}
+		l.adopt(next)
+	}
+}
+
+// adopt goes on in a newer state. If that has another run.log, it steps back over the seam.
+func (l *Log) adopt(next logState) {
+	if next.base != l.state.base {
+		l.offset -= int64(len(l.seam) - len(l.unchecked))
+		l.unchecked = l.seam
+		l.chunk = weak.Pointer[chunk]{}
+	}
+	l.state = next
+}
+
+func (l *Log) checkSeam(scratch []byte) error {
+	base := l.state.base
+	n, err := l.fetch(scratch[:min(len(scratch), len(l.unchecked))])
+	if err != nil || l.state.base != base {
+		return err
+	}
+	if !bytes.Equal(scratch[:n], l.unchecked[:n]) {
+		return l.replaced()
+	}
+	l.unchecked = l.unchecked[n:]
+	return nil
+}
+
+func (l *Log) remember(read []byte) {
+	read = read[max(0, len(read)-seamSize):]
+	if len(read) > 0 {
+		kept := l.seam[max(0, len(l.seam)+len(read)-seamSize):]
+		l.seam = append(l.seam[:copy(l.seam, kept)], read...)
+	}
 }
 
 func (l *Log) replaced() error {
 	return fmt.Errorf("%s %w; read it again from its start", l.state.id, envelope.ErrReplaced)
 }
 
-// fetch gets hold of the bytes at l.offset.
-func (l *Log) fetch() error {
-	if l.state.whole != nil {
-		return l.openWhole()
-	}
-	cover := l.state.live.Cover
-	cover = cover[sort.Search(len(cover), func(i int) bool { return cover[i].Piece.End > l.offset }):]
-	batch := cover[:1]
-	if _, cached := l.logs.pieces.GetIfPresent(cover[0].ID); !cached {
-		batch = cover[:min(len(cover), piecesAtOnce)]
-	}
-	return parallel.Each(l.ctx, batch, func(ctx context.Context, i int, f history.File) error {
-		data, err := l.logs.piece(ctx, f.ID)
-		if i > 0 {
-			return nil // it is in the cache now, or else fails again when its time comes
+// fetch reads the bytes at l.offset. If they have been joined or sealed since
+// the listing, it lists again, and reads nothing where that changes the run.log.
+func (l *Log) fetch(p []byte) (int, error) {
+	for misses := 0; l.whole == nil; misses++ {
+		held, err := l.load()
+		if held != nil {
+			n := copy(p, held.data[l.offset-held.start:])
+			l.offset += int64(n)
+			return n, nil
 		}
 		if err == nil {
-			l.unread = data[l.offset-f.Piece.Start:]
+			break
 		}
-		return err
-	})
+		moved := errors.Is(err, object.ErrNotFound) || errors.Is(err, envelope.ErrReplaced)
+		if !moved || misses == tries {
+			return 0, err
+		}
+		if changed, err := l.listAgain(); changed || err != nil {
+			return 0, err
+		}
+	}
+	n, err := l.whole.Read(p)
+	l.offset += int64(n)
+	if err == io.EOF {
+		l.closeWhole()
+		return n, nil
+	}
+	return n, err
 }
 
-func (l *Log) openWhole() error {
-	start := l.offset - int64(len(l.seam))
-	if shared := l.state.size - int64(len(l.state.end)); start >= shared {
-		var continues bool
-		if l.unread, continues = bytes.CutPrefix(l.state.end[start-shared:], l.seam); !continues {
-			l.unread = nil
-			return l.replaced()
-		}
-		return nil
-	}
-	o, err := l.logs.objects.Open(l.ctx, l.state.id)
+func (l *Log) listAgain() (changed bool, err error) {
+	next, err := l.logs.listToRead(l.ctx, l.state.id)
 	if err != nil {
-		return err
+		return false, err
 	}
-	seam := make([]byte, len(l.seam))
-	if o.Size < l.state.size {
-		err = l.replaced()
-	} else if err = o.Skip(l.ctx, start); err == nil {
-		if _, err = io.ReadFull(o, seam); err == nil && !bytes.Equal(seam, l.seam) {
-			err = l.replaced()
-		}
+	changed = next.base != l.state.base
+	if changed && l.state.sealed() && l.state.ended() || !changed && next.Size() <= l.offset {
+		return false, l.replaced()
+	}
+	l.adopt(next)
+	return changed, nil
+}
+
+// load returns the chunk that holds l.offset, or else opens l.whole there.
+func (l *Log) load() (*chunk, error) {
+	if held := l.chunk.Value(); held.holds(l.offset) {
+		return held, nil
+	}
+	var held *chunk
+	var err error
+	if l.offset >= l.state.start {
+		held, err = l.loadPieces()
+	} else if size, ok := l.sharedEnd(); ok {
+		held, err = l.logs.chunks.end(l.ctx, l.state.id, l.state.whole, size)
+	} else {
+		err = l.openWhole()
 	}
 	if err != nil {
-		o.Close()
-		return err
+		return nil, err
 	}
-	l.whole, l.state.size, l.state.end = o, o.Size, nil
-	return nil
+	l.chunk = weak.Make(held)
+	return held, nil
+}
+
+// loadPieces returns the piece that holds l.offset, and brings the next few small ones into the cache.
+func (l *Log) loadPieces() (first *chunk, err error) {
+	ahead, n := l.state.from(l.offset), 1
+	if !l.logs.chunks.has(ahead[0].ID) {
+		for n < min(len(ahead), piecesAtOnce) && ahead[n].Piece.End-ahead[0].Piece.Start <= api.MaxAppend {
+			n++
+		}
+	}
+	err = parallel.Each(l.ctx, ahead[:n], func(ctx context.Context, i int, f history.File) error {
+		piece, err := l.logs.chunks.piece(ctx, f.ID)
+		if i > 0 {
+			return nil // if it failed, it does so again when its time comes
+		}
+		first = piece
+		return err
+	})
+	return first, err
+}
+
+func (l *Log) sharedEnd() (size int64, ok bool) {
+	for _, size := range sharedEnds {
+		if l.feed != nil && l.state.start-l.offset <= size {
+			return size, true
+		}
+	}
+	return 0, false
+}
+
+func (l *Log) openWhole() (err error) {
+	// Decoding holds buffers, and followers are too many to have some each.
+	if l.feed != nil && l.state.whole.Format != (envelope.Format{}) {
+		if l.release, err = limits.Wait(l.ctx, limits.Decoders); err != nil {
+			return err
+		}
+	}
+	l.whole, err = openWhole(l.ctx, l.logs.objects, l.state.id, l.state.whole.Stored.Version, l.offset)
+	if err == nil && l.offset == 0 {
+		err = l.logs.objects.Preload(l.whole)
+	}
+	if err != nil {
+		l.closeWhole()
+	}
+	return err
+}
+
+func (l *Log) closeWhole() {
+	if l.whole != nil {
+		l.whole.Close()
+		l.whole = nil
+	}
+	if l.release != nil {
+		l.release()
+		l.release = nil
+	}
 }
 
 // Close releases the log.
 func (l *Log) Close() error {
-	if l.whole != nil {
-		l.whole.Close()
-	}
+	l.closeWhole()
 	if l.feed != nil {
 		l.logs.leave(l.feed)
 	}

@@ -5,104 +5,139 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/blob"
 	"github.com/planstore/planstore/internal/envelope"
-	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/object"
+	"github.com/planstore/planstore/internal/spool"
 )
 
-// Sealing marks the log first and lists after, while an append or a PUT writes
-// first and looks for a mark after. So one of the two always sees the other, and
-// nothing is acknowledged that a sealing could still overwrite.
-
-const (
-	// sealTime is after how long a replica that began to seal a log is taken to have died.
-	sealTime = 2 * time.Minute
-	// putPatience is how long a PUT waits for a sealing to end.
-	putPatience = 5 * time.Second
-)
+// putPatience is how long a PUT waits for a sealing to end.
+const putPatience = 5 * time.Second
 
 // ErrSealing means that a log's pieces are being made into a run.log.
 var ErrSealing = errors.New("is being sealed; send the same bytes again shortly")
 
-// Seal makes the pieces of the log id into a run.log, unless there is one or
-// the attempt has been deleted, and removes them.
+// Seal makes all of the log id into a run.log, unless the attempt has been
+// deleted, and removes its pieces. A log that has to be compressed or encrypted
+// and is larger than the spool stays in pieces, which read the same.
 func (s *Logs) Seal(ctx context.Context, id artifact.ID) error {
-	var mark history.File
-	finish := func(state logState) error {
-		marks := slices.DeleteFunc(state.live.Seals, func(f history.File) bool { return f.ID != mark.ID && s.isUnderWay(f) })
-		if err := s.deletePieces(ctx, state.live); err != nil {
+	s.ends.Invalidate(id)
+	for range tries {
+		state, err := s.listSettled(ctx, id)
+		if object.IsUnreadable(err) && state.whole != nil {
+			return nil // it is sealed, and only readers need the key
+		}
+		if err != nil {
 			return err
 		}
-		return s.deleteEach(ctx, marks)
-	}
-	for range tries {
-		state, err := s.settledLogState(ctx, id)
+		if len(state.Cover) > 0 && state.exists() {
+			err = s.writeWhole(ctx, state)
+		}
 		switch {
-		case object.IsUnreadable(err) && state.whole != nil:
-			return nil // it is sealed, and only readers need the key
+		case errors.Is(err, envelope.ErrReplaced):
+			continue
+		case errors.Is(err, spool.ErrTooLarge):
+			return nil
 		case err != nil:
 			return err
-		case state.whole != nil || state.record == nil || state.size == 0:
-			return finish(state)
-		case mark.Piece.UnixNano == 0:
-			now := s.index.Stamp()
-			mark.ID = pieceID(id, artifact.Piece{UnixNano: now.UnixNano()})
-			err = s.putBytes(ctx, mark.ID, nil, now)
-		default:
-			var done bool
-			if done, err = s.writeWhole(ctx, state); done && err == nil {
-				return finish(state)
-			}
 		}
-		if err != nil && !errors.Is(err, envelope.ErrReplaced) {
-			return err
-		}
+		dead := slices.DeleteFunc(state.Seals, s.isUnderWay)
+		return s.deleteEach(ctx, slices.Concat(state.Cover, state.Spare, state.Stale, dead))
 	}
-	return fmt.Errorf("%s %w; try again", id, envelope.ErrReplaced)
+	return keptChanging(id)
 }
 
-func (s *Logs) writeWhole(ctx context.Context, state logState) (done bool, err error) {
+// writeWhole stores the log as state shows it, or fails with envelope.ErrReplaced if that has changed.
+func (s *Logs) writeWhole(ctx context.Context, state logState) error {
 	log := s.newLog(ctx, state, 0)
 	defer log.Close()
-	staged, err := s.objects.Stage(state.id.Key(), object.Upload{Body: log, Size: state.size})
+	staged, err := s.objects.Stage(state.id.Key(), object.Upload{Body: log, Size: log.Size})
+	if errors.Is(err, spool.ErrTooLarge) && s.objects.Codec.Format() == (envelope.Format{}) {
+		return s.writeUnspooled(ctx, state)
+	}
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer staged.Close()
-	// No store here writes conditionally, so this is the last look for a delete.
-	now, err := s.logState(ctx, state.id)
-	if err != nil || now.whole != nil || now.record == nil || now.size != state.size {
-		return false, err
+	return s.ifUnchanged(ctx, state, func(ctx context.Context) error { return s.objects.Commit(ctx, staged, state.Heard()) })
+}
+
+// writeUnspooled reads the log twice, first for its digest. That takes a format that stores bytes as they are.
+func (s *Logs) writeUnspooled(ctx context.Context, state logState) error {
+	data := &logAt{log: s.newLog(ctx, state, 0)}
+	defer data.Close()
+	encoded, err := s.objects.Codec.Encode(io.Discard, io.NewSectionReader(data, 0, state.Size()), state.id.Key())
+	if err != nil {
+		return err
 	}
-	return true, s.objects.Commit(ctx, staged, state.live.Heard())
+	body := blob.Body{Data: data, Size: encoded.Size, SHA256: encoded.StoredSHA256}
+	return s.ifUnchanged(ctx, state, func(ctx context.Context) error {
+		return s.objects.Blobs.Put(ctx, state.id.Key(), body, encoded.Meta(state.Heard()))
+	})
 }
 
-func (s *Logs) isUnderWay(seal history.File) bool {
-	return s.index.Stamp().Sub(time.Unix(0, seal.Piece.UnixNano)) < sealTime
+// ifUnchanged calls write under a mark, if the log is still as state shows it.
+func (s *Logs) ifUnchanged(ctx context.Context, state logState, write func(context.Context) error) error {
+	return s.whileMarked(ctx, state.id, func(ctx context.Context) error {
+		now, err := s.list(ctx, state.id)
+		if err != nil {
+			return err
+		}
+		if !now.exists() || now.base != state.base || now.Size() != state.Size() || now.HasGap() {
+			return keptChanging(state.id)
+		}
+		return write(ctx)
+	})
 }
 
-func (s *Logs) deletePieces(ctx context.Context, live Pieces) error {
-	return s.deleteEach(ctx, slices.Concat(live.Cover, live.Spare))
+// A logAt reads a log at any offset, and is quick when it is read in order.
+type logAt struct {
+	mu     sync.Mutex
+	log    *Log
+	offset int64
 }
 
-// OutlastSeal stores a run.log again if a sealing that began before it overwrites it.
+func (a *logAt) ReadAt(p []byte, offset int64) (int, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if offset != a.offset {
+		a.log.Close()
+		a.log = a.log.From(offset)
+	}
+	n, err := io.ReadFull(a.log, p[:min(int64(len(p)), a.log.Size-offset)])
+	a.offset = offset + int64(n)
+	if err == nil && n < len(p) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (a *logAt) Close() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.log.Close()
+}
+
+// OutlastSeal follows the PUT of a run.log, and stores it again if a sealing that began before overwrites it.
 func (s *Logs) OutlastSeal(ctx context.Context, id artifact.ID, staged *object.Staged) error {
+	s.ends.Invalidate(id)
 	for until := time.Now().Add(putPatience); time.Now().Before(until); {
-		state, err := s.logState(ctx, id)
+		state, err := s.list(ctx, id)
 		switch {
 		case state.whole == nil:
 			return err
-		case slices.ContainsFunc(state.live.Seals, s.isUnderWay):
+		case s.isBeingSealed(state):
 			time.Sleep(putPatience / 50)
 		case err != nil:
 			return err
 		case bytes.Equal(state.whole.SHA256, staged.SHA256[:]):
-			// These no longer count. Any that stay are cleared by gc.
-			_ = s.deletePieces(ctx, state.live)
+			_ = s.deleteEach(ctx, state.Stale) // gc clears any that stay
 			return nil
 		default:
 			if err := s.objects.Commit(ctx, staged, s.index.Stamp()); err != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -26,10 +27,15 @@ func (s *Store) PutStaged(ctx context.Context, id artifact.ID, staged *object.St
 	// artifact without its entry; the bucket has deadlines of its own.
 	ctx = context.WithoutCancel(ctx)
 	listed, err := s.index.Enter(ctx, id, func(at time.Time) error { return s.objects.Commit(ctx, staged, at) })
-	if _, recorded := listed.Find(id.Attempt, artifact.Record); err == nil && recorded {
+	if err == nil && id.Name == artifact.RunLog && mayBeSealed(listed, id.Attempt) {
 		err = s.logs.OutlastSeal(ctx, id, staged)
 	}
 	return staged.Receipt(), err
+}
+
+// mayBeSealed is false only if a listing, which is empty if none was made, shows that an attempt has no record.
+func mayBeSealed(listed history.Files, attempt int) bool {
+	return len(listed) == 0 || listed.Of(attempt).Has(artifact.Record)
 }
 
 // PutBundle stores a git bundle.
