@@ -25,7 +25,8 @@ type logState struct {
 	// unsure is set if the attempt has a record that cannot be read.
 	unsure bool
 	// whole is set if there is a run.log.
-	whole *envelope.Header
+	whole         *envelope.Header
+	listedVersion string
 }
 
 func (l logState) running() bool { return l.record != nil && l.record.State == api.Running }
@@ -52,8 +53,15 @@ func (s *Logs) list(ctx context.Context, id artifact.ID) (logState, error) {
 		state.Pieces = PiecesOf(r.Files, id.Attempt)
 		return state, unreadable
 	}
-	whole, err := s.index.Header(ctx, f)
+	var whole envelope.Header
+	if record == nil {
+		whole, err = s.index.Header(ctx, f)
+	} else {
+		// Pieces go by its time, which a listing does not show and the same bytes sent again change.
+		whole, err = s.objects.Describe(ctx, id)
+	}
 	state.whole = &whole
+	state.listedVersion = f.Version
 	state.Pieces = PiecesAfter(r.Files, id.Attempt, whole)
 	return state, err
 }
@@ -83,7 +91,7 @@ func (s *Logs) listSettled(ctx context.Context, id artifact.ID) (state logState,
 
 func (s *Logs) hasSameWhole(ctx context.Context, state logState) (bool, error) {
 	if state.whole != nil {
-		return s.objects.Unchanged(ctx, state.id.Key(), state.whole.Stored)
+		return state.whole.Stored.Version == state.listedVersion, nil
 	}
 	err := s.objects.Exists(ctx, state.id)
 	if errors.Is(err, object.ErrNotFound) {

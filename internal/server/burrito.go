@@ -60,16 +60,7 @@ func (s *Server) burritoGetPlan(r *request) error {
 }
 
 func (s *Server) burritoGetLog(r *request) error {
-	var log io.ReadCloser
-	o, id, err := s.burritoOpen(r, artifact.RunLog)
-	switch {
-	case errors.Is(err, object.ErrNotFound) && id.Attempt >= 0:
-		log, err = s.core.Logs.Open(r.ctx, id)
-	case err == nil:
-		if log, err = o, s.core.Objects.Preload(o); err != nil {
-			o.Close()
-		}
-	}
+	log, err := s.burritoOpenLog(r)
 	if err != nil {
 		return err
 	}
@@ -77,9 +68,33 @@ func (s *Server) burritoGetLog(r *request) error {
 	return s.stream(r, http.StatusOK, jsonType, func(w *bufio.Writer) error { return writeLogLines(w, log) })
 }
 
+func (s *Server) burritoOpenLog(r *request) (io.ReadCloser, error) {
+	o, id, err := s.burritoOpen(r, artifact.RunLog)
+	if errors.Is(err, object.ErrNotFound) && id.Attempt >= 0 {
+		return s.core.Logs.Open(r.ctx, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	version, whole, err := s.core.Logs.Whole(r.ctx, id)
+	if err == nil && (!whole || version != o.Stored.Version) {
+		o.Close()
+		return s.core.Logs.Open(r.ctx, id)
+	}
+	if err == nil {
+		err = s.core.Objects.Preload(o)
+	}
+	if err != nil {
+		o.Close()
+		return nil, err
+	}
+	return o, nil
+}
+
 // burritoOpen opens an artifact; an empty attempt means the highest.
 func (s *Server) burritoOpen(r *request, name artifact.Name) (o *envelope.Object, id artifact.ID, err error) {
-	r.action, id.Name = "read", name
+	r.action = "read"
+	id.Name = name
 	if id.Run, err = s.run(r, toRead(name)...); err != nil {
 		return nil, id, err
 	}

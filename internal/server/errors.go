@@ -100,7 +100,7 @@ func classify(r *request, err error) *failure {
 // write answers with one line of text on Burrito's routes, and a problem document elsewhere.
 func (f *failure) write(r *request, cause error) {
 	h := r.Response().Header()
-	for _, name := range []string{"Content-Length", "Content-Location", "Content-Type", "ETag", "Last-Modified", "Repr-Digest", "Accept-Ranges", "Planstore-Live", "Planstore-Offset"} {
+	for _, name := range []string{"Content-Length", "Content-Location", "Content-Type", "ETag", "Last-Modified", "Repr-Digest", "Accept-Ranges", "Planstore-Line", "Planstore-Live", "Planstore-Offset"} {
 		h.Del(name)
 	}
 	if f.status != http.StatusRequestedRangeNotSatisfiable {

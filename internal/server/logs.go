@@ -1,8 +1,6 @@
 package server
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,22 +9,14 @@ import (
 	"math"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
-	"github.com/planstore/planstore/internal/redact"
-	"github.com/planstore/planstore/internal/views"
 	"github.com/planstore/planstore/pkg/api"
 )
-
-// followBuffer is small because a replica has a thousand of them.
-const followBuffer = 4 << 10
-
-var errDraining = &failure{http.StatusServiceUnavailable, api.CodeOverloaded, "the server is shutting down; follow the log on another replica"}
 
 func (s *Server) appendLog(r *request) error {
 	if r.arg("artifact") != artifact.RunLog.String() {
@@ -67,38 +57,51 @@ func (s *Server) appendLog(r *request) error {
 
 // A textQuery says how a log or a pretty plan is to be read.
 type textQuery struct {
-	masked, follow bool
-	// offset and tail are negative when they are not given.
-	offset, tail int64
+	masked, keepLines, follow bool
+	// offset, tail and line are negative when they are not given.
+	offset, tail, line int64
 }
 
-func parseTextQuery(r *request, name artifact.Name) (q textQuery, err error) {
+func parseTextQuery(r *request, name artifact.Name) (textQuery, error) {
 	o := options{r: r}
+	q := textQuery{masked: r.query.Has("view"), offset: -1, tail: -1, line: -1}
+	isText := name == artifact.RunLog || name == artifact.PrettyPlan
 	view := o.text("view", "")
-	if q.masked = r.query.Has("view"); q.masked && (view != "masked" || name != artifact.RunLog && name != artifact.PrettyPlan) {
+	if q.masked && (view != "masked" || !isText) {
 		return q, &artifact.InvalidError{Param: "view", Value: view, Rule: `must be "masked", and only on run.log or pretty.plan`}
 	}
-	if q.offset, q.tail = -1, -1; name == artifact.RunLog {
-		q.follow, q.offset, q.tail = o.flag("follow"), o.number("offset", math.MaxInt64/2), o.number("tail", api.MaxTail)
+	if !isText {
+		return q, nil
 	}
-	if q.offset >= 0 && q.tail >= 0 {
+	q.keepLines = o.flag("keepLines")
+	if name == artifact.RunLog {
+		q.follow = o.flag("follow") && r.Request().Method != http.MethodHead
+		q.offset = o.number("offset", math.MaxInt64/2)
+		q.tail = o.number("tail", api.MaxTail)
+		q.line = o.number("line", math.MaxInt64/2)
+	}
+	switch {
+	case q.offset >= 0 && q.tail >= 0:
 		return q, badRequest("offset and tail both say where to start; give only one")
+	case q.line >= 0 && max(q.offset, q.tail) >= 0:
+		return q, badRequest("line says where to start, as do offset and tail; give only one")
+	case q.keepLines && !q.masked:
+		o.fail("keepLines", "needs view=masked")
+	case q.line == 0 || q.line > 0 && !q.keepLines:
+		o.fail("line", "counts from 1, and needs view=masked and keepLines=true")
 	}
-	if name == artifact.RunLog || name == artifact.PrettyPlan {
-		// A misspelt "view" must not be answered with the raw text.
-		return q, cmp.Or(o.err, r.onlyParams(o.known...))
-	}
-	return q, nil
+	// A misspelt "view" must not be answered with the raw text.
+	return q, cmp.Or(o.err, r.onlyParams(o.known...))
 }
 
 // getText answers with a log or a pretty plan.
 func (s *Server) getText(r *request, name artifact.Name, q textQuery) error {
-	need, leaf := auth.GetViews, name.String()+"?view=masked"
-	if !q.masked {
-		need, leaf, r.action = auth.GetArtifacts, name.String(), "read"
+	if q.masked {
+		return s.getMaskedText(r, name, q)
 	}
-	id, err := s.resolve(r, name, leaf, need)
-	if errors.Is(err, auth.ErrForbidden) && !q.masked {
+	r.action = "read"
+	id, err := s.resolve(r, name, name.String(), auth.GetArtifacts)
+	if errors.Is(err, auth.ErrForbidden) {
 		if _, viewErr := s.namespace(r, auth.GetViews); viewErr == nil {
 			err = fmt.Errorf("%w; or read it with its secrets masked, by adding ?view=masked", err)
 		}
@@ -106,62 +109,61 @@ func (s *Server) getText(r *request, name artifact.Name, q textQuery) error {
 	if err != nil {
 		return err
 	}
-
-	var masking *views.Masking
-	if q.masked {
-		find := s.core.Views.Masking
-		if q.follow {
-			find = s.core.Views.MaskingToFollow
-		}
-		found, err := find(r.ctx, id)
-		if err != nil {
+	if name != artifact.RunLog {
+		return s.serveObject(r, id, textType)
+	}
+	if !q.follow && q.offset < 0 && q.tail < 0 {
+		if served, err := s.serveWholeLog(r, id); served {
 			return err
 		}
-		defer found.Close()
-		if masking = &found; found.Doubt != "" {
-			need, r.action = auth.GetArtifacts, "read"
-			if err := s.cfg.Policy.Require(r.ctx, r.caller, id.Run.Layer().Namespace().String(), need); err != nil {
-				return fmt.Errorf("%s may show secrets even when masked, since %s; so this view is %w", id, found.Doubt, err)
-			}
-		}
 	}
-
-	switch {
-	case q.follow || q.offset >= 0 || q.tail >= 0:
-		return s.sendLog(r, id, q, masking, need)
-	case !q.masked:
-		err = s.serveObject(r, id, textType)
-	case masking.Running:
-		return s.sendLog(r, id, q, masking, need)
-	default:
-		err = s.sendMasked(r, id, masking.Secrets)
-	}
-	if name == artifact.RunLog && errors.Is(err, object.ErrNotFound) && !r.Response().Committed {
-		return s.sendLog(r, id, q, masking, need)
-	}
-	return err
+	return s.withLog(r, id, q, auth.GetArtifacts, func(log *livelog.Log) error { return s.sendRawLog(r, log, q) })
 }
 
-func (s *Server) sendMasked(r *request, id artifact.ID, secrets *redact.Secrets) error {
-	o, err := s.core.Objects.Open(r.ctx, id)
+// serveWholeLog answers with a log that is one object, which has a digest and an ETag.
+func (s *Server) serveWholeLog(r *request, id artifact.ID) (served bool, err error) {
+	_, whole, err := s.core.Logs.Whole(r.ctx, id)
+	if err != nil || !whole {
+		return err != nil, err
+	}
+	err = s.serveObject(r, id, textType)
+	return !errors.Is(err, object.ErrNotFound) || r.Response().Committed, err
+}
+
+func (s *Server) getMaskedText(r *request, name artifact.Name, q textQuery) error {
+	need := auth.GetViews
+	id, err := s.resolve(r, name, name.String()+"?view=masked", need)
 	if err != nil {
 		return err
 	}
-	defer o.Close()
-	if r.Request().Method == http.MethodHead {
-		r.Response().Header().Set("Content-Type", textType)
-		return r.NoContent(http.StatusOK)
+	find := s.core.Views.Masking
+	if q.follow {
+		find = s.core.Views.MaskingToFollow
 	}
-	if err := s.core.Objects.Preload(o); err != nil {
+	found, err := find(r.ctx, id)
+	if err != nil {
 		return err
 	}
-	return s.stream(r, http.StatusOK, textType, func(w *bufio.Writer) error { return redact.Mask(w, o, secrets) })
+	defer found.Close()
+	if found.Doubt != "" {
+		need = auth.GetArtifacts
+		r.action = "read"
+		if err := s.cfg.Policy.Require(r.ctx, r.caller, id.Run.Layer().Namespace().String(), need); err != nil {
+			return fmt.Errorf("%s may show secrets even when masked, since %s; so this view is %w", id, found.Doubt, err)
+		}
+	}
+	m := &masker{found.Secrets, q.keepLines}
+	if name != artifact.RunLog {
+		return s.sendMaskedPlan(r, id, m)
+	}
+	return s.withLog(r, id, q, need, func(log *livelog.Log) error { return s.sendMaskedLog(r, log, q, m) })
 }
 
-// sendLog answers with a log that may be live. masking is nil for the raw text.
-func (s *Server) sendLog(r *request, id artifact.ID, q textQuery, masking *views.Masking, need auth.Permission) error {
-	ctx, open := r.ctx, s.core.Logs.Open
-	if q.follow = q.follow && r.Request().Method != http.MethodHead; q.follow {
+// withLog opens a log for send. A follower is cut off once it lacks need.
+func (s *Server) withLog(r *request, id artifact.ID, q textQuery, need auth.Permission, send func(*livelog.Log) error) error {
+	ctx := r.ctx
+	open := s.core.Logs.Open
+	if q.follow {
 		var stop func()
 		ctx, stop = s.followContext(r, id.Run.Layer().Namespace(), need)
 		defer stop()
@@ -172,47 +174,32 @@ func (s *Server) sendLog(r *request, id artifact.ID, q textQuery, masking *views
 		return err
 	}
 	defer log.Close()
-
-	h := r.Response().Header()
+	r.Response().Header().Set("Content-Type", textType)
 	if log.Live {
-		h.Set("Planstore-Live", "true")
+		r.Response().Header().Set("Planstore-Live", "true")
 	}
+	return send(log)
+}
+
+func (s *Server) sendRawLog(r *request, log *livelog.Log, q textQuery) (err error) {
 	start := max(q.offset, 0)
 	if q.tail >= 0 {
-		if start, err = tailOffset(log, masking, q.tail); err != nil {
+		if start, err = rawTail(log, q.tail); err != nil {
 			return err
 		}
 	}
-	h.Set("Planstore-Offset", strconv.FormatInt(start, 10))
-	h.Set("Content-Type", textType)
-	if masking == nil {
-		if start > log.Size {
-			return outOfRange(r, log.Size)
-		}
-		if log.StartAt(start); !q.follow {
-			return s.sendLogSoFar(r, log, start, q.offset < 0 && q.tail < 0)
-		}
+	if start > log.Size {
+		return outOfRange(r, log.Size)
 	}
-	if r.Request().Method == http.MethodHead {
-		return r.NoContent(http.StatusOK)
-	}
-	send := func(w io.Writer) error {
-		if masking != nil {
-			return maskLog(&skipping{w, start}, log, masking.Secrets, q.follow)
-		}
-		_, err := io.CopyBuffer(struct{ io.Writer }{w}, log, make([]byte, followBuffer))
-		return err
-	}
+	r.Response().Header().Set("Planstore-Offset", strconv.FormatInt(start, 10))
+	log.StartAt(start)
 	if !q.follow {
-		return s.stream(r, http.StatusOK, textType, func(w *bufio.Writer) error { return send(w) })
+		return s.sendLogSoFar(r, log, start, q.offset < 0 && q.tail < 0)
 	}
-	h.Set("X-Accel-Buffering", "no") // or nginx holds the lines back
-	out := flushing{r.Response(), http.NewResponseController(r.Response().Writer)}
-	r.Response().WriteHeader(http.StatusOK)
-	if err := out.conn.Flush(); err != nil {
+	return follow(r, func(w io.Writer) error {
+		_, err := io.CopyBuffer(w, log, make([]byte, followBuffer))
 		return err
-	}
-	return send(out)
+	})
 }
 
 // sendLogSoFar answers with raw bytes, from start or in the range that is asked for.
@@ -227,7 +214,8 @@ func (s *Server) sendLogSoFar(r *request, log *livelog.Log, start int64, takesRa
 			return outOfRange(r, log.Size)
 		}
 		log.StartAt(first)
-		status, length = http.StatusPartialContent, n
+		status = http.StatusPartialContent
+		length = n
 		h.Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", first, first+n-1, log.Size))
 		h.Set("Planstore-Offset", strconv.FormatInt(first, 10))
 	}
@@ -244,126 +232,4 @@ func (s *Server) sendLogSoFar(r *request, log *livelog.Log, start int64, takesRa
 func outOfRange(r *request, size int64) error {
 	r.Response().Header().Set("Content-Range", fmt.Sprintf("bytes */%d", size))
 	return &failure{http.StatusRequestedRangeNotSatisfiable, api.CodeBadRange, fmt.Sprintf("the range lies outside the %d bytes stored; ask for one within them", size)}
-}
-
-// maskLog holds back the end of a log that may grow, since that may be the start of a secret.
-func maskLog(w io.Writer, log *livelog.Log, secrets *redact.Secrets, follow bool) error {
-	masked, buf := redact.NewWriter(w, secrets), make([]byte, followBuffer)
-	for {
-		n, readErr := log.Read(buf)
-		if _, err := masked.Write(buf[:n]); err != nil {
-			return err
-		}
-		switch ended := readErr == io.EOF; {
-		case ended && (follow || !log.Growing):
-			return masked.Close()
-		case ended:
-			return masked.Flush()
-		case readErr != nil:
-			return readErr
-		case follow:
-			if err := masked.Flush(); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// tailOffset returns where the last lines of a log start, in the text that will be sent.
-func tailOffset(log *livelog.Log, masking *views.Masking, lines int64) (int64, error) {
-	// Masking depends on what came before, so only raw text can be read from near its end.
-	for window := int64(64 << 10); ; window *= 8 {
-		from := max(0, log.Size-window)
-		if masking != nil {
-			from = 0
-		}
-		part, starts := log.From(from), &lineStarts{size: from, atStart: from == 0, most: int(lines)}
-		var err error
-		if masking != nil {
-			err = maskLog(starts, part, masking.Secrets, false)
-		} else {
-			_, err = io.Copy(starts, part)
-		}
-		switch part.Close(); {
-		case err != nil || lines == 0 || from == 0 && len(starts.last) == 0:
-			return starts.size, err
-		case from == 0 || len(starts.last) == starts.most:
-			return starts.last[0], nil
-		}
-	}
-}
-
-// lineStarts remembers where the last lines that were written to it start.
-type lineStarts struct {
-	size    int64
-	atStart bool
-	most    int
-	last    []int64
-}
-
-func (l *lineStarts) Write(p []byte) (int, error) {
-	for line := range bytes.Lines(p) {
-		if l.atStart {
-			l.last = append(l.last, l.size)
-			l.last = l.last[max(0, len(l.last)-l.most):]
-		}
-		l.size, l.atStart = l.size+int64(len(line)), line[len(line)-1] == '\n'
-	}
-	return len(p), nil
-}
-
-// skipping drops the first n bytes that are written to it.
-type skipping struct {
-	w io.Writer
-	n int64
-}
-
-func (s *skipping) Write(p []byte) (int, error) {
-	skipped := int(min(s.n, int64(len(p))))
-	if s.n -= int64(skipped); skipped == len(p) {
-		return skipped, nil
-	}
-	n, err := s.w.Write(p[skipped:])
-	return skipped + n, err
-}
-
-type flushing struct {
-	w    io.Writer
-	conn *http.ResponseController
-}
-
-func (f flushing) Write(p []byte) (int, error) {
-	n, err := f.w.Write(p)
-	if err == nil {
-		err = f.conn.Flush()
-	}
-	return n, err
-}
-
-// followContext ends when the server drains, or the caller's token or permission no longer holds.
-func (s *Server) followContext(r *request, ns artifact.Namespace, need auth.Permission) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(r.ctx)
-	req := r.Request()
-	// Timers, since a goroutine for each of a thousand followers is a thousand stacks.
-	var recheck func()
-	recheck = func() {
-		if ctx.Err() != nil {
-			return
-		}
-		caller, err := s.authenticate(ctx, req)
-		if err == nil {
-			err = s.cfg.Policy.Require(ctx, caller, ns.String(), need)
-		}
-		if err != nil {
-			cancel(err)
-			return
-		}
-		time.AfterFunc(s.cfg.RecheckEvery, recheck)
-	}
-	time.AfterFunc(s.cfg.RecheckEvery, recheck)
-	unwatch := context.AfterFunc(s.serving, func() { cancel(errDraining) })
-	return ctx, func() {
-		unwatch()
-		cancel(nil)
-	}
 }

@@ -105,7 +105,7 @@ func TestASecretSplitAcrossAppendsIsMasked(t *testing.T) {
 	s.put(netRun+"plan.json", planWithSecret("hunter2-hunter2"))
 	s.put(liveRun+"record", runningRecord)
 	s.want(200, "", "POST", liveRun+"run.log?offset=0", "first\nit is hunter2-hun")
-	if r := viewer.want(200, "", "GET", liveRun+"run.log?view=masked", ""); r.text != "first\n" {
+	if r := viewer.want(200, "", "GET", liveRun+"run.log?view=masked", ""); r.text != "first\nit is " {
 		t.Errorf("so far: %q", r.text)
 	}
 	followed := viewer.follow("&view=masked")
