@@ -58,7 +58,8 @@ func (s *Logs) Append(ctx context.Context, id artifact.ID, offset int64, data []
 	wrote := false
 
 	// The listing after a write finds out all that one before it would have.
-	last, known := s.ends.Invalidate(id)
+	last, known := s.ends.GetIfPresent(id)
+	s.ends.Invalidate(id)
 	if known && last.offset == offset && offset < end && end <= limit && s.index.Stamp().Sub(last.seen) < trustEndFor {
 		if log, done, err := s.extend(ctx, id, last, data); done || err != nil {
 			return log, err

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/maypok86/otter/v2"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/cache"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/pkg/api"
@@ -45,7 +45,7 @@ func keyOfPiece(id artifact.ID) chunkKey {
 // A chunkCache lets readers share downloads, and bounds the memory that those take.
 type chunkCache struct {
 	objects *object.Bucket
-	cache   *otter.Cache[chunkKey, *chunk]
+	kept    *cache.Cache[chunkKey, *chunk]
 	loading *semaphore.Weighted
 }
 
@@ -53,7 +53,7 @@ func newChunkCache(objects *object.Bucket) *chunkCache {
 	return &chunkCache{
 		objects: objects,
 		loading: semaphore.NewWeighted(loadingBytes),
-		cache: otter.Must(&otter.Options[chunkKey, *chunk]{
+		kept: cache.New(cache.Options[chunkKey, *chunk]{
 			MaximumWeight: cachedBytes,
 			Weigher:       func(_ chunkKey, c *chunk) uint32 { return 512 + uint32(len(c.data)) },
 		}),
@@ -61,11 +61,11 @@ func newChunkCache(objects *object.Bucket) *chunkCache {
 }
 
 func (c *chunkCache) add(piece artifact.ID, data []byte) {
-	c.cache.Set(keyOfPiece(piece), &chunk{piece.Piece.Start, data})
+	c.kept.Set(keyOfPiece(piece), &chunk{piece.Piece.Start, data})
 }
 
 func (c *chunkCache) has(piece artifact.ID) bool {
-	_, ok := c.cache.GetIfPresent(keyOfPiece(piece))
+	_, ok := c.kept.GetIfPresent(keyOfPiece(piece))
 	return ok
 }
 
@@ -83,7 +83,7 @@ func (c *chunkCache) end(ctx context.Context, id artifact.ID, whole *envelope.He
 
 func (c *chunkCache) get(ctx context.Context, key chunkKey) (*chunk, error) {
 	// Others may be waiting for the same load, so it outlives this caller.
-	return c.cache.Get(context.WithoutCancel(ctx), key, otter.LoaderFunc[chunkKey, *chunk](c.load))
+	return c.kept.Get(context.WithoutCancel(ctx), key, c.load)
 }
 
 func (c *chunkCache) load(ctx context.Context, key chunkKey) (*chunk, error) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/cache"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/object"
@@ -34,7 +35,7 @@ type Logs struct {
 	index   *history.Index
 
 	chunks  *chunkCache
-	ends    *otter.Cache[artifact.ID, logEnd]
+	ends    *cache.Cache[artifact.ID, logEnd]
 	joining sync.Map // the logs that Join is working on
 
 	mu    sync.Mutex
@@ -47,7 +48,7 @@ func New(objects *object.Bucket, index *history.Index) *Logs {
 		objects: objects,
 		index:   index,
 		chunks:  newChunkCache(objects),
-		ends:    otter.Must(&otter.Options[artifact.ID, logEnd]{MaximumSize: rememberedEnds}),
+		ends:    cache.New(cache.Options[artifact.ID, logEnd]{MaximumSize: rememberedEnds}),
 		feeds:   map[artifact.ID]*feed{},
 	}
 }

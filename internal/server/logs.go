@@ -12,6 +12,7 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
+	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
@@ -23,10 +24,11 @@ func (s *Server) appendLog(r *request) error {
 		r.Response().Header().Set("Allow", "GET, HEAD, PUT")
 		return &failure{http.StatusMethodNotAllowed, api.CodeMethodNotAllowed, "only run.log can be appended to; upload anything else with PUT"}
 	}
-	id, err := s.writeTarget(r, artifact.RunLog)
+	w, err := s.newWrite(r, artifact.RunLog)
 	if err != nil {
 		return err
 	}
+	id := w.ID
 	o := options{r: r}
 	offset := o.number("offset", math.MaxInt64/2)
 	if offset < 0 {
@@ -39,7 +41,11 @@ func (s *Server) appendLog(r *request) error {
 	if err != nil {
 		return err
 	}
-	log, err := s.core.Logs.Append(r.ctx, id, offset, data, s.cfg.MaxArtifactSize)
+	var log livelog.Appended
+	err = s.admit(r, w, func(*history.Run) (err error) {
+		log, err = s.core.Logs.Append(r.ctx, id, offset, data, s.cfg.MaxArtifactSize)
+		return err
+	})
 	if err != nil {
 		return err
 	}
