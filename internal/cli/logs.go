@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"github.com/planstore/planstore/internal/ansi"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -57,37 +60,78 @@ to begin, and read on until it has ended or is lost, through restarts of the ser
 			return err
 		}
 		// Without the record, a log that broke off looks like one that ended.
-		if record, err := r.api.Record(ctx, log.Ref); err == nil && (opts.Follow || record.Finished.IsZero()) {
+		if record, err := recordAfterLog(ctx, r.api, log.Ref); err == nil && (opts.Follow || record.Finished.IsZero()) {
 			r.notef("%s %s", log.Ref, describeState(record))
 		}
 		return nil
 	}, readForm.complete)
 }
 
-// copyLog passes on each line as soon as it has arrived.
+// recordAfterLog tries a few connections, since during an upgrade one may reach a replica from before records.
+func recordAfterLog(ctx context.Context, api *client.Client, ref client.Ref) (record client.Record, err error) {
+	for range 10 {
+		record, err = api.Record(ctx, ref)
+		if p, ok := errors.AsType[*client.Problem](err); !ok || p.Code != client.CodeNoRoute {
+			break
+		}
+	}
+	return record, err
+}
+
+// copyLog passes on text as soon as it has arrived, even a prompt that has no line end.
 func (c *console) copyLog(log io.Reader) error {
 	if !c.outTerminal {
 		_, err := io.Copy(c.out, log)
 		return err
 	}
-	lines := bufio.NewScanner(log)
-	lines.Buffer(nil, 2*bufio.MaxScanTokenSize)
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		end := bytes.LastIndexByte(data, '\n') + 1
-		if end == 0 && (atEOF || len(data) >= bufio.MaxScanTokenSize) {
-			end = len(data)
+	parts := bufio.NewScanner(log)
+	parts.Split(splitShowable)
+	var shown bytes.Buffer
+	lineOpen := false
+	for parts.Scan() {
+		// copyPrintable ends a line that it finds open, which here goes on.
+		part := parts.Bytes()
+		lineOpen = part[len(part)-1] != '\n'
+		shown.Reset()
+		if err := copyPrintable(&shown, bytes.NewReader(part), c.colour); err != nil {
+			return err
 		}
-		if end == 0 {
-			return 0, nil, nil
+		text := shown.Bytes()
+		if lineOpen {
+			text = bytes.TrimSuffix(text, []byte("\n"))
 		}
-		return end, data[:end], nil
-	})
-	for lines.Scan() {
-		if err := copyPrintable(c.out, bytes.NewReader(lines.Bytes()), c.colour); err != nil {
+		if _, err := c.out.Write(text); err != nil {
 			return err
 		}
 	}
-	return lines.Err()
+	if lineOpen {
+		_, _ = io.WriteString(c.out, "\n") // the log is what matters
+	}
+	return parts.Err()
+}
+
+// unfinishedCode matches the start of an escape sequence, or of "\r\n".
+var unfinishedCode = regexp.MustCompile(`(\r|\x1b(\[[0-9;:?]*)?)$`)
+
+// splitShowable takes whole lines, or else an open one as far as what follows cannot change how it is shown.
+func splitShowable(data []byte, atEOF bool) (int, []byte, error) {
+	end := bytes.LastIndexByte(data, '\n') + 1
+	switch {
+	case end > 0:
+	case atEOF:
+		end = len(data)
+	default:
+		end = len(data) - len(unfinishedCode.Find(data[max(0, len(data)-ansi.MaxLength):]))
+		for start := max(0, end-utf8.UTFMax+1); start < end; start++ {
+			if !utf8.FullRune(data[start:end]) {
+				end = start
+			}
+		}
+	}
+	if end == 0 {
+		return 0, nil, nil
+	}
+	return end, data[:end], nil
 }
 
 // describeState follows an attempt's name.

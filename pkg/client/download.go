@@ -41,6 +41,7 @@ type Download struct {
 	body   io.ReadCloser
 	hash   hash.Hash // nil when there is nothing to check against
 	offset int64     // where in a log the body starts
+	line   int64     // likewise, counted from 1, if the server says
 }
 
 // Read implements [io.Reader].
@@ -161,6 +162,7 @@ func newDownload(resp *http.Response) *Download {
 	}}
 	d.Time, _ = http.ParseTime(resp.Header.Get("Last-Modified"))                // zero if absent
 	d.offset, _ = strconv.ParseInt(resp.Header.Get("Planstore-Offset"), 10, 64) // zero if absent
+	d.line, _ = strconv.ParseInt(resp.Header.Get("Planstore-Line"), 10, 64)     // zero if absent
 	if d.SHA256 != "" && resp.StatusCode == http.StatusOK && d.offset == 0 {
 		d.hash = sha256.New()
 	}

@@ -8,11 +8,11 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 )
 
-// overlap is how many bytes a followed log reads a second time when it resumes,
-// to see that it is still the same log.
-const overlap = 256
+// oldReplicaTries is how often a follower tries for a newer replica during an upgrade.
+const oldReplicaTries = 30
 
 // Append adds at most [MaxAppend] bytes at offset to the log of a running
 // attempt, and returns the log's size. Sending the same bytes again is
@@ -46,7 +46,9 @@ type LogOptions struct {
 	Wait bool
 	// Tail starts that many lines before the end, at most [MaxTail].
 	Tail *int
-	// Masked hides secrets.
+	// Masked hides secrets. With Follow, a secret of several lines is masked line
+	// by line. If more secrets are known when reading resumes, and that changes the
+	// part of a line that has been read, the line is ended and given again.
 	Masked bool
 }
 
@@ -60,58 +62,124 @@ type LogReader struct {
 	client *Client
 	opts   LogOptions
 	body   *Download
-	offset int64  // of the next byte
-	recent []byte // the last bytes before offset
-	err    error
+	// before and then rest are what is left to read of body.
+	before   []byte
+	rest     io.Reader
+	bookmark bookmark
+	err      error
 }
 
 // Log opens an attempt's log, whether it is live or finished.
 func (c *Client) Log(ctx context.Context, ref Ref, opts LogOptions) (*LogReader, error) {
 	l := &LogReader{Ref: ref, ctx: ctx, client: c, opts: opts}
-	var tail string
-	if opts.Tail != nil {
-		tail = strconv.Itoa(*opts.Tail)
-	}
+	poll := poller{client: c}
 	for wait := opts.Wait; ; {
-		var err error
-		if l.body, err = l.open("tail", tail); err == nil {
-			l.Ref, l.offset = l.body.Ref, l.body.offset
+		err := l.start()
+		if err == nil {
 			return l, nil
 		}
 		if !wait || !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrUnavailable) {
 			return nil, err
 		}
 		if errors.Is(err, ErrNotFound) {
-			// An attempt that has ended gets no more log, so one more look settles it.
-			if found, record, _ := c.attemptRecord(ctx, ref); record != nil && !record.Finished.IsZero() {
-				l.Ref, wait = found, false
-				continue
-			}
+			wait, err = l.awaitLog(&poll, err)
+		} else {
+			err = poll.pause(ctx, err)
 		}
-		if err := c.pause(ctx, err); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
 }
 
+// awaitLog returns when an absent log is worth another look. Unless more may come, that look settles it.
+func (l *LogReader) awaitLog(poll *poller, absent error) (more bool, err error) {
+	for paused := false; ; paused = true {
+		found, record, err := l.client.attemptRecord(l.ctx, l.Ref)
+		if record != nil && !record.Finished.IsZero() {
+			l.Ref = found
+			return false, nil
+		}
+		notBegun := errors.Is(err, ErrNotFound)
+		if paused && !notBegun {
+			return true, nil
+		}
+		if err := poll.pause(l.ctx, absent); err != nil || !notBegun {
+			return true, err
+		}
+	}
+}
+
+func (l *LogReader) start() error {
+	var tail string
+	if l.opts.Tail != nil {
+		tail = strconv.Itoa(*l.opts.Tail)
+	}
+	body, err := l.open("tail", tail)
+	if err != nil {
+		return err
+	}
+	l.Ref = body.Ref
+	l.body = body
+	l.rest = body
+	l.bookmark = &offsetBookmark{offset: body.offset}
+	if body.line > 0 {
+		l.bookmark = &lineBookmark{line: body.line}
+	}
+	return nil
+}
+
 // open asks for the log from where a parameter says.
 func (l *LogReader) open(param, value string) (*Download, error) {
-	r := l.Ref.artifactRoute(RunLog).with("follow", flagParam(l.opts.Follow)).with(param, value)
-	if l.opts.Masked {
-		r = r.with("view", "masked")
+	ask := func(keepLines bool) (*Download, error) {
+		r := l.Ref.artifactRoute(RunLog).with("follow", flagParam(l.opts.Follow)).with("keepLines", flagParam(keepLines)).with(param, value)
+		if l.opts.Masked {
+			r = r.with("view", "masked")
+		}
+		return l.client.openArtifact(l.ctx, l.Ref, request{method: http.MethodGet, route: r})
 	}
-	return l.client.openArtifact(l.ctx, l.Ref, request{method: http.MethodGet, route: r})
+	for try := 1; ; try++ {
+		body, err := ask(l.opts.Masked && l.opts.Follow && param != "offset")
+		if unknownParam(err) == "keepLines" && l.bookmark == nil {
+			body, err = ask(false) // that server can resume only by offset
+		}
+		if unknownParam(err) == "" || !l.opts.Follow || try == oldReplicaTries {
+			return body, err
+		}
+		// A connection stays with its replica, and a new one may reach a newer one.
+		if pool, ok := l.client.transport.(interface{ CloseIdleConnections() }); ok {
+			pool.CloseIdleConnections()
+		}
+		if err := l.client.pause(l.ctx, fmt.Errorf("a replica of %s is too old to follow this log; upgrade it", l.client.base)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// unknownParam returns the parameter that a server has refused as unknown, if any.
+func unknownParam(err error) string {
+	p, ok := errors.AsType[*Problem](err)
+	if !ok {
+		return ""
+	}
+	quoted, ok := strings.CutPrefix(p.Detail, `unknown parameter "`)
+	if !ok {
+		return ""
+	}
+	name, _, _ := strings.Cut(quoted, `"`)
+	return name
 }
 
 // Read implements [io.Reader].
 func (l *LogReader) Read(p []byte) (int, error) {
 	for l.err == nil {
-		n, err := l.body.Read(p)
-		if l.opts.Follow {
-			l.offset += int64(n)
-			l.recent = append(l.recent, p[max(0, n-overlap):n]...)
-			l.recent = l.recent[max(0, len(l.recent)-overlap):]
+		if len(l.before) > 0 {
+			n := copy(p, l.before)
+			l.before = l.before[n:]
+			return n, nil
 		}
+		n, err := l.rest.Read(p)
+		l.bookmark.advance(p[:n])
 		switch {
 		case err == nil:
 			return n, nil
@@ -126,11 +194,10 @@ func (l *LogReader) Read(p []byte) (int, error) {
 	return 0, l.err
 }
 
-// resume opens the log again at the byte where it broke off.
+// resume opens the log again where it broke off.
 func (l *LogReader) resume() error {
 	l.body.Close()
-	broken := fmt.Errorf("%w: the connection to %s broke", ErrUnavailable, l.client.base)
-	err := broken
+	err := fmt.Errorf("%w: the connection to %s broke", ErrUnavailable, l.client.base)
 	for errors.Is(err, ErrUnavailable) {
 		if l.ctx.Err() != nil {
 			return l.ctx.Err()
@@ -138,34 +205,25 @@ func (l *LogReader) resume() error {
 		if err := l.client.pause(l.ctx, err); err != nil {
 			return err
 		}
-		err = l.reopen(broken)
+		err = l.reopen()
+	}
+	if p, ok := errors.AsType[*Problem](err); ok && p.Code == CodeBadRange || errors.Is(err, errReplaced) {
+		return fmt.Errorf("the log of %s %w", l.Ref, errReplaced)
 	}
 	return err
 }
 
-func (l *LogReader) reopen(broken error) error {
-	replaced := fmt.Errorf("the log of %s was replaced while it was being read; read it again", l.Ref)
-	from := l.offset - int64(len(l.recent))
-	body, err := l.open("offset", strconv.FormatInt(from, 10))
-	if p, ok := errors.AsType[*Problem](err); ok && p.Code == CodeBadRange {
-		return replaced
-	} else if err != nil {
+func (l *LogReader) reopen() (err error) {
+	body, err := l.open(l.bookmark.param())
+	if err != nil {
 		return err
 	}
-	again, err := io.ReadAll(io.LimitReader(body, int64(len(l.recent))))
-	switch {
-	case err != nil:
-		err = broken
-	case body.offset != from:
-		err = fmt.Errorf("%s ignored the offset; check that no proxy drops the query", l.client.base)
-	case !bytes.Equal(again, l.recent):
-		err = replaced
-	default:
-		l.body = body
-		return nil
+	if l.before, l.rest, err = l.bookmark.rejoin(body); err != nil {
+		body.Close()
+		return err
 	}
-	body.Close()
-	return err
+	l.body = body
+	return nil
 }
 
 // Close implements [io.Closer].

@@ -153,7 +153,7 @@ func TestFollowResumes(t *testing.T) {
 		"forbidden": {times(1, refusal(403, client.CodeForbidden)), text[7:1000], "forbidden"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			c := scripted(nil, append(times(4, refusal(404, client.CodeNotFound), logUpTo(text, 1000)), tc.then...)...)
+			c := scripted(nil, append(times(4, refusal(404, client.CodeNotFound), runIn(client.Running), logUpTo(text, 1000)), tc.then...)...)
 			log := must(c.Log(t.Context(), network, client.LogOptions{Follow: true, Wait: true, Tail: new(5)}))
 			defer log.Close()
 			if got, err := io.ReadAll(log); string(got) != tc.want || !strings.Contains(fmt.Sprint(err), tc.err) {
