@@ -12,6 +12,8 @@ const (
 	twoDaysAgo       = "-172800x1600"
 
 	destroys  = `pending_changes{action="destroy"}`
+	awaiting  = `awaiting_approval{page="` + page + `"}`
+	page      = "https://plans.example.com/ui/team/db"
 	since     = "since_timestamp_seconds"
 	lastPlan  = "last_plan_timestamp_seconds"
 	applyWent = `last_apply_state{state="succeeded"}`
@@ -19,7 +21,7 @@ const (
 
 // layer is one that plans all the time and has nothing to do, but for the differences. An empty one removes a series.
 func layer(name string, differences series) series {
-	s := join(series{"known": always, "pending": never, destroys: never, "drifted": never, since: twoDaysAgo, lastPlan: clock, applyWent: always}, differences)
+	s := join(series{"known": always, "pending": never, destroys: never, "drifted": never, "outdated": never, awaiting: never, since: twoDaysAgo, lastPlan: clock, applyWent: always}, differences)
 	for name, values := range s {
 		if values == "" {
 			delete(s, name)
@@ -48,11 +50,14 @@ func TestEachLayerAlertsOnceWithTwoReplicas(t *testing.T) {
 		layer("failed", series{applyWent: "", `last_apply_state{state="failed"}`: always}),
 		layer("lost", series{applyWent: "", `last_apply_state{state="lost"}`: always}),
 		layer("idle", series{lastPlan: never}),
+		layer("refused", series{applyWent: "", `last_apply_state{state="refused"}`: always}),
+		layer("outdated", series{"outdated": always}),
+		layer("gated", series{`state{state="running"}`: always, awaiting: always}),
 		series{"known": always, `last_apply_state{state="none"}`: always}.of("planless"),
 		series{"known": never, `last_apply_state{state="unknown"}`: always}.of("unread"),
 	)
 	soon := []string{"LayerDestroyPending busy", "LayerChangesWaiting old", "LayerApplyFailed failed", "LayerApplyFailed lost", "LayerUnknown unread"}
-	later := append(soon, "LayerNotPlanning idle", "LayerNotPlanning planless")
+	later := append(soon, "LayerNotPlanning idle", "LayerNotPlanning planless", "LayerOutdated outdated", "LayerAwaitingApproval gated")
 	promtool(t, join(join(passes(clock), fleet).on("a"), join(passes(lateClock), fleet).on("b")),
 		firing("0m"), firing("30m", soon...), firing("23h", later...),
 		firing("25h", append(later, "LayerChangesWaiting new", "LayerDrifted drift")...))
@@ -125,6 +130,33 @@ func TestLayerAlertsWithReplicasOfDifferentAges(t *testing.T) {
 	}
 }
 
+func TestAPlanThatWaitsAnHour(t *testing.T) {
+	const alert = "LayerAwaitingApproval db"
+	waits := func(known, values string) series {
+		return join(passes(clock), layer("db", series{"known": known, awaiting: values})).on("a")
+	}
+	promtool(t, waits(always, "1x70 0x20"), firing("59m"), firing("61m", alert), firing("72m"))
+	// Approving one plan starts the hour again for the next.
+	promtool(t, waits(always, "1x40 0x4 1x70"), firing("90m"), firing("110m", alert))
+	// A layer that cannot be read for a while does not.
+	promtool(t, waits("1x40 0x9 1x40", "1x40 stale _x9 1x40"), firing("61m", alert))
+
+	for label, where := range map[string]string{page: "at " + page + " or ", "": ""} {
+		input := join(passes(clock), layer("db", series{awaiting: ""}), series{`awaiting_approval{page="` + label + `"}`: always}.of("db"))
+		labels := map[string]string{"severity": "warning", "namespace": "planstore", "job": "planstore", "layer_namespace": "team", "layer": "db"}
+		if label != "" {
+			labels["page"] = label
+		}
+		runPromtool(t, input.on("a"), "1m", "alert_rule_test", []map[string]any{{
+			"alertname": "PlanstoreLayerAwaitingApproval", "eval_time": "61m",
+			"exp_alerts": []map[string]any{{"exp_labels": labels, "exp_annotations": map[string]string{
+				"summary":     "A plan of team/db has waited an hour for approval.",
+				"description": "Review it " + where + "with planstore show team/db, then approve or reject it.",
+			}}},
+		}})
+	}
+}
+
 func TestWaitingForAnImportIsNoOutage(t *testing.T) {
 	requests := series{"build_info": always, `http_requests_total{status="200"}`: clock, `http_requests_total{status="503"}`: clock}
 	promtool(t, join(requests, series{"http_importing_total": clock}).on("a"), firing("30m"))
@@ -135,8 +167,8 @@ func TestWaitingForAnImportIsNoOutage(t *testing.T) {
 func TestDashboardQueries(t *testing.T) {
 	fleet := func(state, count string) series {
 		return join(
-			layer("db", series{`state{state="` + state + `"}`: always, "pending": always, destroys: count, lastPlan: never}),
-			layer("web", series{`state{state="failed"}`: always, applyWent: "", `last_apply_state{state="lost"}`: always}),
+			layer("db", series{`state{state="` + state + `"}`: always, "pending": always, destroys: count, lastPlan: never, awaiting: always}),
+			layer("web", series{`state{state="failed"}`: always, applyWent: "", `last_apply_state{state="lost"}`: always, "outdated": always}),
 		)
 	}
 	input := join(join(passes(clock), fleet("destroys", "2x60")).on("a"), join(passes(lateClock), fleet("pending", "7x60")).on("b"))
@@ -149,6 +181,8 @@ func TestDashboardQueries(t *testing.T) {
 		"Pending destroys":           {{db, 2}},
 		"Changes waiting":            {{db, 172800 + 600}},
 		"Failed or lost applies":     {{web, 1}},
+		"Awaiting approval":          {{strings.Replace(db, "}", `, page="`+page+`"}`, 1), 1}},
+		"Outdated plans":             {{web, 1}},
 		"Longest without a plan":     {{db, 600}, {web, 0}},
 	}
 	// The other queries have no input, and need only be valid.

@@ -80,7 +80,8 @@ func TestEveryFlagOfServeHasAValue(t *testing.T) {
 	covered = slices.AppendSeq(covered, maps.Keys(schema.Properties.Config.Properties))
 	covered = slices.AppendSeq(covered, maps.Keys(configOf(t, render(t, "", "--values", production))))
 	slices.Sort(covered)
-	if covered, flags := slices.Compact(covered), flagsOf(t, "serve"); !slices.Equal(covered, flags) {
+	covered = slices.DeleteFunc(slices.Compact(covered), func(key string) bool { return key == "grants" || key == "protect" }) // which have no flag
+	if flags := flagsOf(t, "serve"); !slices.Equal(covered, flags) {
 		t.Errorf("the chart has %v\nserve has %v", covered, flags)
 	}
 }

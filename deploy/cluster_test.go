@@ -111,9 +111,13 @@ func (c cluster) testManifests(t *testing.T) {
 	c.restrictedNamespace(t, "team")
 	c.apply(t, "team", readFile(t, "examples/runner-job.yaml"))
 	roles := map[string]string{
-		"viewer": "runs:list runs:get views:get",
-		"runner": "runs:list runs:get views:get artifacts:get artifacts:create bundles:get",
-		"admin":  "runs:list runs:get runs:delete views:get artifacts:get artifacts:create bundles:get bundles:create maintenance:create",
+		"viewer":   "runs:list runs:get views:get",
+		"preview":  "runs:list runs:get previews:create",
+		"planner":  "runs:list runs:get plans:create",
+		"applier":  "runs:list runs:get views:get artifacts:get applies:create",
+		"approver": "approvals:create",
+		"runner":   "runs:list runs:get views:get artifacts:get artifacts:create bundles:get",
+		"admin":    "runs:list runs:get runs:delete views:get artifacts:get artifacts:create bundles:get bundles:create maintenance:create",
 	}
 	for role := range roles {
 		_, err := c.kubectl(t, "", "create", "rolebinding", role, "--namespace=team", "--clusterrole=planstore-"+role, "--serviceaccount=team:"+role)
@@ -170,7 +174,7 @@ func (c cluster) testUpgrade(t *testing.T) {
 	httpClient := c.createSecrets(t, namespace, bucket)
 	upgraded := upgrade(fmt.Sprintf(`
 storage: {url: %q, credentialsSecret: credentials, encryptionKeySecret: keys}
-config: {tenant: ["*/runner"], audience: [plans], compress: true, require-encryption: true, max-artifact-size: 100000000, layer-metrics-interval: 1s}
+config: {public-url: "https://plans.example.com", tenant: ["*/runner"], audience: [plans], compress: true, require-encryption: true, max-artifact-size: 100000000, layer-metrics-interval: 1s}
 tls: {secretName: certificate}
 serviceAccount: {annotations: {example.com/identity: plans}}
 networkPolicy: {enabled: true}

@@ -52,7 +52,8 @@ func bareEnv(t *testing.T) []string {
 
 func runTool(t *testing.T, tool, stdin string, args ...string) (string, error) {
 	cmd := exec.Command(testenv.Tool(t, tool), args...)
-	cmd.Env, cmd.Stdin = bareEnv(t), strings.NewReader(stdin)
+	cmd.Env = bareEnv(t)
+	cmd.Stdin = strings.NewReader(stdin)
 	return output(cmd)
 }
 

@@ -71,6 +71,58 @@ rules:
   - {apiGroups: [planstore.io], resources: [views], verbs: [get]}
 ---
 # Source: planstore/templates/rbac.yaml
+# Stores speculative plans, such as a pull request's.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: planstore-preview
+  labels:
+    app.kubernetes.io/name: planstore
+    app.kubernetes.io/instance: "planstore"
+rules:
+  - {apiGroups: [planstore.io], resources: [runs], verbs: [get, list]}
+  - {apiGroups: [planstore.io], resources: [previews], verbs: [create]}
+---
+# Source: planstore/templates/rbac.yaml
+# Stores any plan.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: planstore-planner
+  labels:
+    app.kubernetes.io/name: planstore
+    app.kubernetes.io/instance: "planstore"
+rules:
+  - {apiGroups: [planstore.io], resources: [runs], verbs: [get, list]}
+  - {apiGroups: [planstore.io], resources: [plans], verbs: [create]}
+---
+# Source: planstore/templates/rbac.yaml
+# Fetches plans, which hold secrets, and records their applies.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: planstore-applier
+  labels:
+    app.kubernetes.io/name: planstore
+    app.kubernetes.io/instance: "planstore"
+rules:
+  - {apiGroups: [planstore.io], resources: [runs], verbs: [get, list]}
+  - {apiGroups: [planstore.io], resources: [artifacts], verbs: [get]}
+  - {apiGroups: [planstore.io], resources: [applies], verbs: [create]}
+---
+# Source: planstore/templates/rbac.yaml
+# Approves and rejects plans. Reading them takes the viewer's role too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: planstore-approver
+  labels:
+    app.kubernetes.io/name: planstore
+    app.kubernetes.io/instance: "planstore"
+rules:
+  - {apiGroups: [planstore.io], resources: [approvals], verbs: [create]}
+---
+# Source: planstore/templates/rbac.yaml
 # Reads everything and uploads artifacts.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -75,14 +75,19 @@ func firing(at string, alerts ...string) promtoolCheck {
 // promtool has Prometheus's own tool evaluate the rules on input, and then the checks.
 func promtool(t *testing.T, input series, checks ...promtoolCheck) {
 	t.Helper()
-	var inputs []map[string]string
-	for name, values := range input {
-		inputs = append(inputs, map[string]string{"series": name, "values": values})
-	}
 	// A test that spans hours would be slow with an evaluation each minute.
 	every := "1m"
 	if strings.Contains(checks[len(checks)-1].At, "h") {
 		every = "30m"
+	}
+	runPromtool(t, input, every, "promql_expr_test", checks)
+}
+
+func runPromtool[Check any](t *testing.T, input series, every, kind string, checks []Check) {
+	t.Helper()
+	var inputs []map[string]string
+	for name, values := range input {
+		inputs = append(inputs, map[string]string{"series": name, "values": values})
 	}
 	rules, err := filepath.Abs(alertsFile)
 	must(t, err)
@@ -90,7 +95,7 @@ func promtool(t *testing.T, input series, checks ...promtoolCheck) {
 	must(t, os.WriteFile(file, []byte(toJSON(t, map[string]any{
 		"rule_files":          []string{rules},
 		"evaluation_interval": every,
-		"tests":               []map[string]any{{"interval": "1m", "input_series": inputs, "promql_expr_test": checks}},
+		"tests":               []map[string]any{{"interval": "1m", "input_series": inputs, kind: checks}},
 	})), 0o600))
 	if _, err := runTool(t, "promtool", "", "test", "rules", file); err != nil {
 		t.Error(err)

@@ -31,6 +31,24 @@ config:
   # admin: [platform/operator]
   # compress: true
 
+# Lets in the tokens of CI jobs and other OpenID issuers, beside RBAC. A change restarts the pods.
+grants: []
+# - issuer: https://token.actions.githubusercontent.com
+#   audience: planstore
+#   claims: {repository_id: "4711", event_name: pull_request}
+#   namespaces: [prod]
+#   roles: [viewer, preview]
+
+# Holds a layer's plans until people approve them. The first rule that matches a layer
+# holds. A change restarts the pods.
+protect: []
+# - layers: prod/*
+#   except: "*/*-pr-*"
+#   when: destroys  # or changes
+#   approvals: 1
+#   expires: 7d
+#   self: false
+
 # Either secretName or issuerRef turns TLS on.
 tls:
   # A Secret with tls.crt and tls.key. With issuerRef, the one that cert-manager writes.
@@ -41,6 +59,9 @@ tls:
   caKey: ca.crt
 clusterDomain: cluster.local
 
+service:
+  annotations: {}
+
 # Lets people reach the pages. It sets config.public-url to https://HOST, unless you do.
 ingress:
   enabled: false
@@ -50,6 +71,9 @@ ingress:
   tlsSecret: ""
   # true keeps the API inside the cluster. The command line then cannot use this host.
   pagesOnly: false
+  # With tls, Traefik needs this: a ServersTransport that gives it the certificate's name and authority.
+  traefikTransport: false
+  # These outrank the chart's own, which tell ingress-nginx about tls and lift its 1 MiB limit.
   annotations: {}
 
 # Lets people sign in as themselves. Bind Roles to the user oidc:NAME or the group oidc:GROUP.
@@ -63,6 +87,9 @@ oidc:
   clientSecret: ""
   usernameClaim: email
   groupsClaim: groups
+  # Empty means openid, email, profile, and groups if the provider takes it. Some
+  # providers give no refresh token without offline_access.
+  scopes: []
 
 serviceAccount:
   # For workload identity.

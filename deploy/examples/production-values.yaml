@@ -1,4 +1,4 @@
-# Three replicas on S3 with IRSA, TLS, encryption, sign-in, monitoring and nightly gc.
+# Three replicas on S3 with IRSA, TLS, encryption, sign-in, hosted CI, approvals, monitoring and nightly gc.
 image:
   repository: registry.example.com/planstore
 replicas: 3
@@ -11,17 +11,29 @@ serviceAccount:
 config:
   tenant: ["*/terraform-runner"]
   compress: true
+grants:
+  - issuer: https://token.actions.githubusercontent.com
+    audience: planstore
+    claims: {repository_id: "4711", event_name: pull_request}
+    namespaces: [prod]
+    roles: [viewer, preview]
+protect:
+  - layers: prod/*
+    except: "*/*-pr-*"
+    when: destroys
 tls:
   issuerRef: {name: internal-ca, kind: ClusterIssuer}
 ingress:
   enabled: true
   host: plans.example.com
   className: traefik
+  traefikTransport: true
   tlsSecret: plans-example-com
 oidc:
   issuer: https://login.example.com
   clientID: planstore
   existingSecret: planstore-oidc
+  scopes: [openid, email, groups, offline_access]
 monitoring:
   layerMetrics: true
   serviceMonitor: true

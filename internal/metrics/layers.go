@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +30,7 @@ type Pass struct {
 type Layers struct {
 	interval time.Duration
 	limit    int
+	pages    string
 
 	mu      sync.Mutex
 	samples []prometheus.Metric
@@ -44,6 +46,9 @@ func (m *Metrics) WatchLayers(interval time.Duration, limit int) *Layers {
 	return l
 }
 
+// LinkTo gives what precedes NS/LAYER in the address of a layer's page. Call it before the first pass.
+func (l *Layers) LinkTo(pages string) { l.pages = pages }
+
 // Succeeded replaces every layer's series with those of p.
 func (l *Layers) Succeeded(p Pass) {
 	samples := []prometheus.Metric{
@@ -54,11 +59,19 @@ func (l *Layers) Succeeded(p Pass) {
 	}
 	gauges := newLayerGauges()
 	for _, layer := range p.Layers {
-		samples = append(samples, gauges.of(layer)...)
+		samples = append(samples, gauges.of(layer, l.pageOf(layer))...)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.samples, l.outcome = samples, outcomeGauge(true)
+	l.samples = samples
+	l.outcome = outcomeGauge(true)
+}
+
+func (l *Layers) pageOf(layer Layer) string {
+	if l.pages == "" {
+		return ""
+	}
+	return l.pages + url.PathEscape(layer.Namespace) + "/" + url.PathEscape(layer.Name)
 }
 
 // Failed notes a pass that failed. The series of the one before it stay.
@@ -95,7 +108,7 @@ func passGauge(name, help string, value float64) prometheus.Metric {
 }
 
 type layerGauges struct {
-	state, known, pending, changes, drifted, lastApply, since, lastRun, lastPlan *prometheus.Desc
+	state, known, pending, changes, drifted, outdated, awaiting, lastApply, since, lastRun, lastPlan *prometheus.Desc
 }
 
 func newLayerGauges() layerGauges {
@@ -109,6 +122,8 @@ func newLayerGauges() layerGauges {
 		pending:   desc("pending", "1 if the latest plan has changes and is not applied."),
 		changes:   desc("pending_changes", "The latest plan's counts; zero once it is applied.", "action"),
 		drifted:   desc("drifted", "1 if the latest plan has drift and no changes, and is not applied."),
+		outdated:  desc("outdated", "1 if something else has been applied since the latest plan was made, or may have been."),
+		awaiting:  desc("awaiting_approval", "1 if the latest plan waits for approval, whatever has run since.", "page"),
 		lastApply: desc("last_apply_state", "1 for the state of the newest apply.", "state"),
 		since:     desc("since_timestamp_seconds", "The time of the first of the unbroken series of plans that would do the same."),
 		lastRun:   desc("last_run_timestamp_seconds", "The time of the newest run."),
@@ -117,7 +132,7 @@ func newLayerGauges() layerGauges {
 }
 
 // of leaves out whatever is not known, since a zero would read as all clear.
-func (g layerGauges) of(l Layer) (samples []prometheus.Metric) {
+func (g layerGauges) of(l Layer, page string) (samples []prometheus.Metric) {
 	add := func(desc *prometheus.Desc, value float64, labels ...string) {
 		labels = slices.Concat([]string{l.Namespace, l.Name}, labels)
 		samples = append(samples, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
@@ -147,6 +162,12 @@ func (g layerGauges) of(l Layer) (samples []prometheus.Metric) {
 	}
 	addTime(g.lastPlan, p.Time)
 	addTime(g.since, p.Since)
+	if p.Outdated || !unread {
+		add(g.outdated, oneIf(p.Outdated))
+	}
+	if p.Approval != "" || l.State != api.StateUnknown {
+		add(g.awaiting, oneIf(p.Approval == api.Waiting && !p.Applied), page)
+	}
 
 	addPending := func(desc *prometheus.Desc, value float64, labels ...string) {
 		if p.Applied {
@@ -156,7 +177,7 @@ func (g layerGauges) of(l Layer) (samples []prometheus.Metric) {
 		}
 	}
 	addPending(g.pending, oneIf(p.HasChanges))
-	addPending(g.drifted, oneIf(l.Drifted))
+	addPending(g.drifted, oneIf(l.Drifted || p.Drifted && !p.HasChanges))
 	for action, count := range map[string]int{
 		"add": p.Add, "change": p.Change, "destroy": p.Destroy, "import": p.Import, "forget": p.Forget, "move": p.Move, "invoke": p.Invoke,
 	} {

@@ -12,6 +12,7 @@ import (
 
 func TestWhatIsNotKnownDoesNotLookClean(t *testing.T) {
 	planned := time.Unix(1000, 0)
+	const awaiting = `awaiting_approval{,page="https://plans.example.com/ui/team/db"} `
 	for name, c := range map[string]struct {
 		status     api.LayerStatus
 		has, lacks []string
@@ -32,6 +33,26 @@ func TestWhatIsNotKnownDoesNotLookClean(t *testing.T) {
 			api.LayerStatus{State: api.StateNoChanges, Incomplete: true, Plan: &api.PlanStatus{Time: planned}},
 			[]string{"known{} 0", `last_apply_state{,state="unknown"} 1`}, []string{"since"},
 		},
+		"waiting under a running run": {
+			api.LayerStatus{State: api.StateRunning, Plan: &api.PlanStatus{HasChanges: true, Approval: api.Waiting, Counts: api.Counts{Destroy: 1}}},
+			[]string{awaiting + "1", "pending{} 1", `pending_changes{action="destroy",} 1`}, nil,
+		},
+		"waiting, and unreadable": {
+			api.LayerStatus{State: api.StateUnknown, Plan: &api.PlanStatus{Error: "not a plan", Approval: api.Waiting}},
+			[]string{awaiting + "1", "known{} 0"}, nil,
+		},
+		"rejected": {
+			api.LayerStatus{State: api.StateAwaitingApproval, Plan: &api.PlanStatus{HasChanges: true, Approval: api.Rejected}},
+			[]string{awaiting + "0", `state{,state="awaiting-approval"} 1`}, nil,
+		},
+		"approval not known": {
+			api.LayerStatus{State: api.StateUnknown, Plan: &api.PlanStatus{HasChanges: true}},
+			nil, []string{"awaiting_approval"},
+		},
+		"outdated": {
+			api.LayerStatus{State: api.StateOutdated, Plan: &api.PlanStatus{Outdated: true, Drifted: true}},
+			[]string{"outdated{} 1", "drifted{} 1", awaiting + "0", `state{,state="outdated"} 1`}, nil,
+		},
 		"no plan": {
 			api.LayerStatus{State: api.StateNoPlan},
 			[]string{"known{} 1", `last_apply_state{,state="none"} 1`}, []string{"pending", "last_plan"},
@@ -39,7 +60,9 @@ func TestWhatIsNotKnownDoesNotLookClean(t *testing.T) {
 	} {
 		m := New("test")
 		c.status.Namespace, c.status.Name = "team", "db"
-		m.WatchLayers(time.Minute, 1).Succeeded(Pass{Layers: []Layer{{LayerStatus: c.status}}})
+		gauges := m.WatchLayers(time.Minute, 1)
+		gauges.LinkTo("https://plans.example.com/ui/")
+		gauges.Succeeded(Pass{Layers: []Layer{{LayerStatus: c.status}}})
 		answer := httptest.NewRecorder()
 		m.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		scrape := strings.ReplaceAll(answer.Body.String(), `layer="db",layer_namespace="team"`, "")

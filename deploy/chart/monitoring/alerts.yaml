@@ -119,6 +119,20 @@ groups:
             and on (namespace, job, instance) planstore:layer_pass_start:newest
           ) or (planstore:layer_apply_failed and planstore:layer_held)
 
+      - record: planstore:layer_outdated
+        expr: |
+          max by (namespace, job, layer_namespace, layer) (
+            planstore_layer_outdated
+            and on (namespace, job, instance) planstore:layer_pass_start:newest
+          ) or (planstore:layer_outdated and planstore:layer_held)
+
+      - record: planstore:layer_awaiting_approval
+        expr: |
+          max by (namespace, job, layer_namespace, layer, page) (
+            planstore_layer_awaiting_approval
+            and on (namespace, job, instance) planstore:layer_pass_start:newest
+          ) or ignoring (page) (planstore:layer_awaiting_approval and ignoring (page) planstore:layer_held)
+
       # Ages are as of the pass, so that they do not grow while passes fail.
       - record: planstore:layer_pending_seconds
         expr: |
@@ -139,6 +153,15 @@ groups:
               + on (namespace, job, instance) group_left () planstore_layer_pass_timestamp_seconds
             and on (namespace, job, instance) planstore:layer_pass_start:newest
           ) or (planstore:layer_unplanned_seconds and planstore:layer_held)
+
+      # A new plan that also waits does not start the hour again: Burrito makes one every few minutes.
+      - alert: PlanstoreLayerAwaitingApproval
+        expr: planstore:layer_awaiting_approval == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A plan of {{ $labels.layer_namespace }}/{{ $labels.layer }} has waited an hour for approval.
+          description: Review it {{ with $labels.page }}at {{ . }} or {{ end }}with planstore show {{ $labels.layer_namespace }}/{{ $labels.layer }}, then approve or reject it.
 
       - alert: PlanstoreLayerDestroyPending
         expr: planstore:layer_pending_destroys > 0
@@ -172,6 +195,15 @@ groups:
         annotations:
           summary: The last apply of {{ $labels.layer_namespace }}/{{ $labels.layer }} failed or was lost.
           description: It may be half done. Find the run with planstore ls {{ $labels.layer_namespace }}/{{ $labels.layer }}, and read its log.
+
+      # The gauges of an outdated plan may well be zero, which no other alert would doubt.
+      - alert: PlanstoreLayerOutdated
+        expr: planstore:layer_outdated == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Something else may have been applied to {{ $labels.layer_namespace }}/{{ $labels.layer }} since its latest plan.
+          description: See what with planstore history {{ $labels.layer_namespace }}/{{ $labels.layer }}, and plan again.
 
       - alert: PlanstoreLayerNotPlanning
         expr: planstore:layer_unplanned_seconds > 5 * 3600

@@ -82,6 +82,13 @@ https://{{ .Values.ingress.host }}
 {{- include "planstore.name" . }}.{{ .Release.Namespace }}.svc
 {{- end -}}
 
+{{/* The name of the ServersTransport, or empty when Traefik needs none. */}}
+{{- define "planstore.traefikTransport" -}}
+{{- if and (.Values.ingress).enabled (.Values.ingress).traefikTransport (include "planstore.tlsSecret" .) -}}
+{{- include "planstore.name" . -}}
+{{- end -}}
+{{- end -}}
+
 {{- define "planstore.audience" -}}
 {{- .Values.config.audience | default (list "planstore") | first -}}
 {{- end -}}
@@ -123,10 +130,18 @@ https://{{ .Values.ingress.host }}
 {{- $_ := set $config "oidc-client-id" (required "oidc.issuer and oidc.clientID go together: give both" .clientID) -}}
 {{- $_ := set $config "oidc-username-claim" (.usernameClaim | default "email") -}}
 {{- $_ := set $config "oidc-groups-claim" (.groupsClaim | default "groups") -}}
+{{- with .scopes -}}
+{{- $_ := set $config "oidc-scopes" . -}}
+{{- end -}}
 {{- end -}}
 {{- end -}}
 {{- if include "planstore.oidcSecret" . -}}
 {{- $_ := set $config "oidc-client-secret-file" "/etc/planstore/oidc/client-secret" -}}
+{{- end -}}
+{{- range $key := list "grants" "protect" -}}
+{{- with get $.Values $key -}}
+{{- $_ := set $config $key . -}}
+{{- end -}}
 {{- end -}}
 {{- toYaml (merge $config .Values.config) -}}
 {{- end -}}

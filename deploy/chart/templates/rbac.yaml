@@ -34,6 +34,50 @@ rules:
   - {apiGroups: [planstore.io], resources: [runs], verbs: [get, list]}
   - {apiGroups: [planstore.io], resources: [views], verbs: [get]}
 ---
+# Stores speculative plans, such as a pull request's.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-preview
+  labels:
+    {{- include "planstore.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [planstore.io], resources: [runs], verbs: [get, list]}
+  - {apiGroups: [planstore.io], resources: [previews], verbs: [create]}
+---
+# Stores any plan.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-planner
+  labels:
+    {{- include "planstore.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [planstore.io], resources: [runs], verbs: [get, list]}
+  - {apiGroups: [planstore.io], resources: [plans], verbs: [create]}
+---
+# Fetches plans, which hold secrets, and records their applies.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-applier
+  labels:
+    {{- include "planstore.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [planstore.io], resources: [runs], verbs: [get, list]}
+  - {apiGroups: [planstore.io], resources: [artifacts], verbs: [get]}
+  - {apiGroups: [planstore.io], resources: [applies], verbs: [create]}
+---
+# Approves and rejects plans. Reading them takes the viewer's role too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-approver
+  labels:
+    {{- include "planstore.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [planstore.io], resources: [approvals], verbs: [create]}
+---
 # Reads everything and uploads artifacts.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
