@@ -51,6 +51,10 @@ type Totals struct {
 	Unchanged int64 `json:"unchanged"`
 	Skipped   int64 `json:"skipped"`
 	Failed    int64 `json:"failed"`
+	// NoDigest counts the artifacts, records and bundles that have no digest in the source.
+	NoDigest int64 `json:"noDigest,omitempty"`
+	// DigestsLost is set if a record is among them. Unlike a file of Burrito's, a record always had one.
+	DigestsLost bool `json:"digestsLost,omitempty"`
 }
 
 // A Notice says why an object was not copied.
@@ -167,6 +171,7 @@ type outcome struct {
 	copied, unchanged bool
 	size              int64
 	skipped           string
+	noDigest          bool
 }
 
 func (c *copier) record(path string, result outcome, err error) {
@@ -186,7 +191,17 @@ func (c *copier) record(path string, result outcome, err error) {
 	case result.unchanged:
 		c.totals.Unchanged++
 	}
+	if result.noDigest && isContent(path) {
+		c.totals.NoDigest++
+		c.totals.DigestsLost = c.totals.DigestsLost || strings.HasSuffix(path, "/"+artifact.Record.String())
+	}
 	if c.Report != nil {
 		c.Report(c.totals, notice)
 	}
+}
+
+// isContent tells what was uploaded from bookkeeping, much of which has no digest.
+func isContent(path string) bool {
+	path = strings.TrimPrefix(path, "/")
+	return strings.HasPrefix(path, artifact.Layers.Prefix().String()) || strings.HasPrefix(path, artifact.Repositories.Prefix().String())
 }

@@ -78,7 +78,7 @@ func flipABit(t *testing.T, b blob.Bucket, name string) {
 	putRaw(t, b, name, string(flipped), info.Meta)
 }
 
-// copies checks the totals of a copy, apart from its bytes, and returns its notices.
+// copies checks the totals of a copy, apart from its bytes and digests, and returns its notices.
 func copies(t *testing.T, from, to blob.Bucket, opts bucketcopy.Options, want bucketcopy.Totals) (notices string) {
 	t.Helper()
 	opts.Report = func(_ bucketcopy.Totals, n *bucketcopy.Notice) {
@@ -87,7 +87,9 @@ func copies(t *testing.T, from, to blob.Bucket, opts bucketcopy.Options, want bu
 		}
 	}
 	got, err := bucketcopy.Copy(t.Context(), from, to, spool.New(t.TempDir(), 1<<30), opts)
-	if got.Bytes = 0; err != nil || got != want {
+	got.Bytes = 0
+	got.NoDigest = 0
+	if err != nil || got != want {
 		t.Errorf("copied %+v, %v; want %+v\n%s", got, err, want, notices)
 	}
 	return notices

@@ -38,26 +38,36 @@ func (c *copier) copyObject(ctx context.Context, source blob.Key, listed blob.In
 		return outcome{unchanged: true}, nil
 	}
 
-	var same bool
+	if !present && !c.DryRun {
+		return c.transfer(ctx, source, listed, false)
+	}
+	info, err := c.from.Stat(ctx, source)
+	if err != nil {
+		return outcome{}, inSource(err)
+	}
+	result := outcome{copied: true, size: listed.Size}
 	if present {
-		info, err := c.from.Stat(ctx, source)
-		if err != nil {
-			return outcome{}, inSource(err)
-		}
-		info = dated(info, listed)
-		switch same = sameUpload(info, there); {
-		case same && !c.Repair:
-			return outcome{unchanged: true}, nil
-		case same, c.Repair && info.Described() && !there.Described():
-		case info.Meta == there.Meta && !c.Repair:
-			return outcome{}, fmt.Errorf("the same upload has %d bytes in the source and %d in the destination; find the damaged one with `planstore verify`, and copy towards it with --repair", info.Size, there.Size)
-		case info.Described() && there.Meta == "" && isNewer(there, info):
-			return outcome{skipped: "the destination has it without metadata; --repair replaces it"}, nil
-		case isNewer(there, info) && strings.HasPrefix(key.String(), bookkeeping):
-			return outcome{unchanged: true}, nil // each store derives its own
-		case isNewer(there, info):
-			return outcome{skipped: "the destination has a newer one"}, nil
-		}
+		result, err = c.update(ctx, source, listed, dated(info, listed), there)
+	}
+	result.noDigest = !info.Described()
+	return result, err
+}
+
+// update copies an object that the destination has, unless that one is to stay.
+func (c *copier) update(ctx context.Context, source blob.Key, listed, info, there blob.Info) (outcome, error) {
+	same := sameUpload(info, there)
+	switch {
+	case same && !c.Repair:
+		return outcome{unchanged: true}, nil
+	case same, c.Repair && info.Described() && !there.Described():
+	case info.Meta == there.Meta && !c.Repair:
+		return outcome{}, fmt.Errorf("the same upload has %d bytes in the source and %d in the destination; find the damaged one with `planstore verify`, and copy towards it with --repair", info.Size, there.Size)
+	case info.Described() && there.Meta == "" && isNewer(there, info):
+		return outcome{skipped: "the destination has it without metadata; --repair replaces it"}, nil
+	case isNewer(there, info) && strings.HasPrefix(source.Unslashed().String(), bookkeeping):
+		return outcome{unchanged: true}, nil // each store derives its own
+	case isNewer(there, info):
+		return outcome{skipped: "the destination has a newer one"}, nil
 	}
 	if c.DryRun && !same {
 		return outcome{copied: true, size: listed.Size}, nil
@@ -127,12 +137,14 @@ func (c *copier) transfer(ctx context.Context, source blob.Key, listed blob.Info
 	}
 	defer file.Close()
 	body := blob.Body{Data: file, Size: info.Size}
-	if body.SHA256, err = digestOf(io.TeeReader(stream, file)); errors.Is(err, spool.ErrFull) {
+	body.SHA256, err = digestOf(io.TeeReader(stream, file))
+	if errors.Is(err, spool.ErrFull) {
 		return outcome{}, noRoom(err)
 	} else if err != nil {
 		return outcome{}, inSource(err)
 	}
-	key, info := source.Unslashed(), dated(info, listed)
+	key := source.Unslashed()
+	info = dated(info, listed)
 	if err := c.checkIntact(ctx, key, spooled{body: body, info: info}); err != nil {
 		return outcome{}, fmt.Errorf("it was not copied: %w", err)
 	}
@@ -153,7 +165,7 @@ func (c *copier) transfer(ctx context.Context, source blob.Key, listed blob.Info
 			return outcome{}, errors.New("it reads back with other bytes or metadata than were written; check the destination and any proxy in front of it, then copy with --repair")
 		}
 	}
-	return outcome{copied: true, size: info.Size}, nil
+	return outcome{copied: true, size: info.Size, noDigest: !info.Described()}, nil
 }
 
 func (c *copier) readBack(ctx context.Context, key blob.Key) (meta string, sum [sha256.Size]byte, err error) {

@@ -39,7 +39,8 @@ object that is newer in TO.`,
 			return usageError(err)
 		}
 		con := newConsole(cmd)
-		status, logAt := con.newProgress(), time.Now().Add(copyLogEvery)
+		status := con.newProgress()
+		logAt := time.Now().Add(copyLogEvery)
 		opts.Report = func(t bucketcopy.Totals, notice *bucketcopy.Notice) {
 			if notice != nil {
 				status.clear()
@@ -58,6 +59,9 @@ object that is newer in TO.`,
 			con.printJSONLine(totals)
 		case err == nil || totals.Copied > 0:
 			con.print(bold.of(describeCopy(totals)))
+		}
+		if totals.NoDigest > 0 {
+			con.notef("Warning: %s", describeMissingDigests(totals))
 		}
 		switch {
 		case err != nil:
@@ -79,6 +83,14 @@ func (c *console) printNotice(n bucketcopy.Notice, asJSON bool) {
 	default:
 		c.print(cyan.of("skipped"), text)
 	}
+}
+
+func describeMissingDigests(t bucketcopy.Totals) string {
+	unchecked := "FROM has no digest for " + countOf(t.NoDigest, "object") + ", so damage there would go unnoticed."
+	if t.DigestsLost {
+		return unchecked + " It has lost its digests and times, as after 'cp -r' or 'aws s3 sync'. Copy from the original with --repair if you still have it; otherwise run 'planstore rewrite --add-digests' on the copy."
+	}
+	return unchecked + " Burrito's files never had one, and 'planstore rewrite --add-digests' adds it. If planstore stored them, a tool such as 'cp -r' has lost their digests: copy from the original with --repair."
 }
 
 func describeCopy(t bucketcopy.Totals) string {

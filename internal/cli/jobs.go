@@ -91,8 +91,8 @@ func verifyCommand() *cobra.Command {
 		Long: `Have the server read every artifact, record and bundle to its end. It changes nothing.
 
 It exits with 1 if something is damaged, cannot be decrypted or differs from its
-record. Objects without a digest and runs that history lacks are named too, but
-are not damage.`,
+record, or if a plan or log that a record vouches for is gone. Objects without a
+digest and runs that history lacks are named too, but are not damage.`,
 	}, &opts.Namespace, new(false), func(ctx context.Context, api *client.Client, report func(client.Event)) (client.Totals, error) {
 		return api.Verify(ctx, opts, report)
 	}, func(t client.Totals) string {
@@ -107,6 +107,9 @@ are not damage.`,
 			if kind.count > 0 {
 				found = append(found, fmt.Sprint(kind.count, " ", kind.words))
 			}
+		}
+		if t.Objects == 0 && len(found) == 0 {
+			return "Read nothing, so nothing is verified."
 		}
 		return fmt.Sprintf("Read %s (%s) in %s and %s; found %s.", countOf(t.Objects, "object"), units.FormatSize(t.Bytes),
 			countOf(t.Layers, "layer"), countOf(t.Bundles, "bundle"), cmp.Or(strings.Join(found, ", "), "nothing wrong in those"))
@@ -130,7 +133,8 @@ func jobCommand(cmd *cobra.Command, namespace *string, dryRun *bool, start start
 			return err
 		}
 
-		status, counted := r.newProgress(), false
+		status := r.newProgress()
+		counted := false
 		totals, err := start(ctx, r.api, func(e client.Event) {
 			if line := eventLine(e, *dryRun); line != nil {
 				status.clear()
@@ -155,11 +159,14 @@ func eventLine(e client.Event, dryRun bool) []span {
 	var detail string
 	switch e.Type {
 	case client.EventDelete:
-		verb, detail = red.of(pick(dryRun, "would delete", "deleted")), units.FormatSize(e.Bytes)
+		verb = red.of(pick(dryRun, "would delete", "deleted"))
+		detail = units.FormatSize(e.Bytes)
 	case client.EventRewrite:
-		verb, detail = yellow.of(pick(dryRun, "would rewrite", "rewrote")), units.FormatSize(e.Bytes)
+		verb = yellow.of(pick(dryRun, "would rewrite", "rewrote"))
+		detail = units.FormatSize(e.Bytes)
 	case client.EventIndex:
-		verb, detail = green.of("indexed"), countOf(e.Runs, "run")
+		verb = green.of("indexed")
+		detail = countOf(e.Runs, "run")
 	case client.EventFinding:
 		verb = red.of(string(e.Finding))
 		if e.Finding == client.FindingNoDigest || e.Finding == client.FindingUnlisted {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,14 +26,18 @@ import (
 // Verify reads every artifact, record, piece of a log and bundle to its end, and
 // reports what it finds wrong. It writes nothing.
 func (m *Maintainer) Verify(ctx context.Context, job *Job) error {
-	v := &verifier{m: m, job: job}
+	v := &verifier{m: m, job: job, suspects: map[artifact.ID]suspect{}}
 	if err := m.eachLayer(ctx, job, func(layer artifact.Layer) error { return v.layer(ctx, layer) }); err != nil {
 		return err
 	}
 	if err := v.confirmMismatches(ctx); err != nil {
 		return err
 	}
-	return m.eachRepository(ctx, job, func(repo artifact.Repository) error { return v.repository(ctx, repo) })
+	if err := m.eachRepository(ctx, job, func(repo artifact.Repository) error { return v.repository(ctx, repo) }); err != nil {
+		return err
+	}
+	v.warnIfEmpty()
+	return nil
 }
 
 type verifier struct {
@@ -40,27 +45,38 @@ type verifier struct {
 	job *Job
 
 	mu       sync.Mutex
-	suspects []suspect
+	suspects map[artifact.ID]suspect
 }
 
 // A run that is being uploaded again or deleted disagrees with its record for a
 // moment, so a mismatch counts only if it is still there after settleTime.
 const settleTime = 5 * time.Second
 
-// A suspect is a plan file that did not match its record.
+// A suspect is a file that did not match a record.
 type suspect struct {
 	file   artifact.ID
 	seen   pairVersions
 	reason string
 }
 
+// suspect notes one of a run's files once, however many records name it.
+func (v *verifier) suspect(files history.Files, file artifact.ID, reason string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.suspects[file] = suspect{file, versionsOf(files, file), reason}
+}
+
 // pairVersions are those of a file and its record, and empty for what is absent.
-type pairVersions struct{ file, record string }
+// held tells whether an attempt with no record is being deleted.
+type pairVersions struct {
+	file, record string
+	held         bool
+}
 
 func versionsOf(files history.Files, id artifact.ID) pairVersions {
 	file, _ := files.Find(id.Attempt, id.Name)
 	record, _ := files.Find(id.Attempt, artifact.Record)
-	return pairVersions{file.Version, record.Version}
+	return pairVersions{file.Version, record.Version, files.Of(id.Attempt).HasAny(artifact.Anything)}
 }
 
 func (v *verifier) found(finding api.Finding, path, reason string) {
@@ -135,7 +151,8 @@ func (v *verifier) run(ctx context.Context, name artifact.Run) error {
 	if err != nil {
 		return err
 	}
-	files, sums := run.Files.Distinct(), map[artifact.ID][]byte{}
+	files := run.Files.Distinct()
+	sums := map[artifact.ID][]byte{}
 	for _, f := range files {
 		if sums[f.ID], err = v.object(ctx, f.ID); err != nil {
 			return err
@@ -164,13 +181,22 @@ func (v *verifier) record(ctx context.Context, run *history.Run, id artifact.ID,
 	if err := v.liveLog(ctx, run, id.Attempt); err != nil {
 		return err
 	}
-	if record.Action != api.KindPlan || history.Unfinished(record) {
+	if history.Unfinished(record) {
+		return nil
+	}
+	v.goneLog(run, id.Attempt, record)
+	if record.Plan != nil {
+		return v.gonePlan(ctx, id, record)
+	}
+	if record.Action != api.KindPlan {
 		return nil // an apply's digests are of another run's files
 	}
 	for _, name := range []artifact.Name{artifact.PlanBin, artifact.PlanJSON} {
-		file, want := run.ID(id.Attempt, name), record.SHA256[api.Artifact(name.String())]
+		file := run.ID(id.Attempt, name)
+		want := record.SHA256[api.Artifact(name.String())]
+		sum, listed := sums[file]
 		var reason string
-		switch sum, listed := sums[file]; {
+		switch {
 		case want != "" && !listed:
 			reason = "it is absent, though its record has a digest for it"
 		case want != "" && sum != nil && hex.EncodeToString(sum) != want:
@@ -178,9 +204,7 @@ func (v *verifier) record(ctx context.Context, run *history.Run, id artifact.ID,
 		default:
 			continue
 		}
-		v.mu.Lock()
-		v.suspects = append(v.suspects, suspect{file, versionsOf(run.Files, file), reason})
-		v.mu.Unlock()
+		v.suspect(run.Files, file, reason+"; plan again, or restore it from a backup")
 	}
 	return nil
 }
@@ -194,11 +218,11 @@ func (v *verifier) confirmMismatches(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return parallel.Each(ctx, v.suspects, func(ctx context.Context, _ int, s suspect) error {
+	return parallel.Each(ctx, slices.Collect(maps.Values(v.suspects)), func(ctx context.Context, _ int, s suspect) error {
 		path := s.file.Key().String()
 		now, err := v.m.index.ListRun(ctx, s.file.Run)
 		if err == nil && versionsOf(now, s.file) == s.seen {
-			v.found(api.FindingMismatch, path, s.reason+"; plan again, or restore it from a backup")
+			v.found(api.FindingMismatch, path, s.reason)
 		}
 		return v.m.reportFailure(ctx, v.job, path, err)
 	})
@@ -230,7 +254,8 @@ func (v *verifier) repository(ctx context.Context, repo artifact.Repository) err
 	seen := map[artifact.Bundle]bool{} // one may be listed with and without a leading slash
 	err := v.m.objects.Walk(ctx, repo.Prefix(), func(e blob.Entry) {
 		if b, ok := repo.ParseBundle(e.Name); ok && !seen[b] {
-			seen[b], bundles = true, append(bundles, b)
+			seen[b] = true
+			bundles = append(bundles, b)
 		}
 	})
 	if err != nil {
