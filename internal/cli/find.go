@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,32 +26,41 @@ func findCommand() *cobra.Command {
 		Short: "Find the runs that changed a resource",
 		Long: `List each run that planned or applied a change to a matching address, newest
 first. In PATTERN only * is special. Without NS it covers every namespace that
-you may list. If anything could not be searched, it says what and exits with 1.`,
+you may list. If an attempt may have made such a change for all it can tell, as
+when a plan is unreadable or an apply names none, it says which and exits with 1.`,
 		Example: `  planstore find 'module.db.*'
-  planstore find '*aws_iam_role*' team-a --action delete --since 30d --applied`,
+  planstore find '*aws_iam_role*' team-a --action destroy --since 2026-07-01 --applied`,
 		Args: argsBetween(1, 2),
 	}
 	var opts client.SearchOptions
-	var since *time.Duration
-	action := cmd.Flags().String("action", "", "only this `ACTION`, such as create, update, delete or replace; a replacement also creates and deletes")
-	cmd.Flags().Var(optionalDuration{&since}, "since", "only runs no older than this, such as 30d")
+	var when period
+	when.addFlags(cmd)
+	action := cmd.Flags().String("action", "", "only this `ACTION`, such as create, update, destroy or replace; a replacement also creates and destroys")
 	cmd.Flags().BoolVar(&opts.Applied, "applied", false, "only applies that succeeded")
 	noCompletion := func(context.Context, *client.Client, []string, string) ([]string, cobra.ShellCompDirective) {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		ref, err := form.parseOptional(args[1:])
+		err = cmp.Or(err, when.check())
 		switch {
 		case err != nil:
 			return err
 		case args[0] == "" || len(args[0]) > client.MaxPattern:
 			return usagef("the pattern must have 1 to %d bytes; '*' matches every address", client.MaxPattern)
-		case since != nil && *since == 0:
-			return usagef("--since 0s would match nothing: give a longer time, or leave it out")
-		case since != nil:
-			opts.Since = *since
 		}
-		opts.Address, opts.Layer, opts.Action = args[0], ref.Layer, client.Action(*action)
+		opts.Address = args[0]
+		opts.Layer = ref.Layer
+		opts.Action = client.Action(*action)
+		if *action == "destroy" { // as the counts call it
+			opts.Action = client.ActionDelete
+		}
+		opts.Until = when.until.Time
+		if when.since.isAge {
+			opts.Since = when.since.age // which an older server takes too
+		} else {
+			opts.From = when.since.Time
+		}
 
 		found, err := r.search(ctx, ref, opts)
 		if err != nil && len(found.hits) == 0 && len(found.gaps) == 0 {
@@ -70,21 +78,21 @@ you may list. If anything could not be searched, it says what and exits with 1.`
 		case err != nil:
 			return fmt.Errorf("the answer is incomplete: %w", err)
 		case len(found.gaps) > 0:
-			return fmt.Errorf("the answer is incomplete: %s could not be searched; mend or delete what is listed above", countOf(int64(len(found.gaps)), "run"))
+			return fmt.Errorf("the answer is incomplete: %s, listed above, may have made such a change; 'planstore logs' shows what each did", countOf(int64(len(found.gaps)), "attempt"))
 		case len(found.hits) == 0 && !r.asJSON:
-			r.notef("%s", explainNoHits(opts, found.layers))
+			r.notef("%s", explainNoHits(opts, when, found.layers))
 		}
 		return nil
 	}, noCompletion, form.complete)
 }
 
-func explainNoHits(opts client.SearchOptions, layers int) string {
+func explainNoHits(opts client.SearchOptions, when period, layers int) string {
 	searched := countOf(int64(layers), "layer")
 	switch {
 	case layers == 0:
 		return "No layers to search. 'planstore ls' lists the namespaces that you may see."
-	case opts.Action != "" || opts.Since != 0 || opts.Applied:
-		return fmt.Sprintf("No change to %q in %s passes the filters. Without --action, --since and --applied there may be some.", opts.Address, searched)
+	case opts.Action != "" || when.isSet() || opts.Applied:
+		return fmt.Sprintf("No change to %q in %s passes the filters. Without --action, --since, --until and --applied there may be some.", opts.Address, searched)
 	}
 	return fmt.Sprintf("No run in %s changes an address that matches %q. A pattern must match the whole address; * stands for any text.", searched, opts.Address)
 }
@@ -107,7 +115,7 @@ func (f *findings) add(namespace string, last, page client.SearchPage) {
 		f.hits = append(f.hits, hit{namespace, item})
 	}
 	for _, gap := range page.Gaps {
-		f.gaps = append(f.gaps, fmt.Sprintf("%s/%s/%s: %s", namespace, gap.Layer, gap.Run, gap.Error))
+		f.gaps = append(f.gaps, attemptName(namespace, gap.Layer, gap.Run, gap.Attempt)+": "+gap.Error)
 	}
 }
 
@@ -150,14 +158,14 @@ func (r *remote) search(ctx context.Context, ref client.Ref, opts client.SearchO
 }
 
 func (c *console) printHits(hits []hit) {
-	t := newTable("TIME", "RUN", "ADDRESS", "ACTION", "OUTCOME", "COMMIT", "BY")
+	t := newTable(timeHeading, "ATTEMPT", "ADDRESS", "ACTION", "OUTCOME", "COMMIT", "BY")
 	for _, h := range hits {
 		action := plain(string(h.Action))
 		if h.Action == client.ActionDelete || h.Action == client.ActionReplace {
 			action.style = red
 		}
-		t.add(plain(h.Time.Local().Format("2006-01-02 15:04")), plain(h.Namespace+"/"+h.Layer+"/"+h.Run), plain(h.Address),
-			action, outcomeSpan(h.Hit), plain(shortCommit(h.Commit)), plain(shortCaller(h.By)))
+		t.add(plain(formatTime(h.Time)), plain(attemptName(h.Namespace, h.Layer, h.Run, h.Attempt)), plain(h.Address),
+			action, outcomeSpan(h.Hit), plain(shortCommit(h.Commit)), plain(shortCaller(h.By, h.Actor, h.Repository)))
 	}
 	c.printTable(t)
 }

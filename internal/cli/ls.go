@@ -59,7 +59,8 @@ func collect[T any](list iter.Seq2[T, error], limit uint) ([]T, error) {
 		if err != nil {
 			return nil, err
 		}
-		if items = append(items, item); uint(len(items)) == limit {
+		items = append(items, item)
+		if uint(len(items)) == limit {
 			break
 		}
 	}
@@ -139,9 +140,16 @@ func (c *console) printRecord(attempt client.Attempt) {
 	}
 	add("Plan", planSpan(nil, *record).text)
 	add("SHA-256", record.SHA256[client.PlanBin])
+	add("Tool", record.Tool)
+	add("Workspace", record.Workspace)
+	if record.Mocked {
+		add("Mocked", "made from Terragrunt's mock outputs")
+	}
 	add("Commit", record.Commit)
 	add("Branch", record.Branch)
 	add("URL", record.URL)
+	add("Actor", record.Actor)
+	add("Repository", record.Repository)
 	add("By", record.By)
 	add("Pod", record.Pod)
 	add("Started", record.Started.Local().Format(time.RFC3339))

@@ -73,8 +73,8 @@ func TestReportsFromOldAndTroubledServers(t *testing.T) {
 		"one namespace fails":   {map[string]string{"namespaces": namespaces, "namespaces/b/status": dated}, "status --markdown --exit-code", `(?s)\A> .*incomplete.*\| .b/x\\\|<b>. \| \*\*unknown\*\*.*: .see @team.\n---\nno status for a.*exit 1`},
 		"commit is ignored":     {map[string]string{"namespaces/a/layers/l/runs?commit=0123456&include=plans": `{"items":[{"name":"r"}]}`}, "ls a/l --commit 0123456", `\A---\nNo runs in a/l for commit`},
 		"plans are forbidden":   {map[string]string{"namespaces/a/layers/l/runs?include=plans": "!forbidden", "namespaces/a/layers/l/runs": `{"items":[{"name":"r"}]}`}, "ls a/l", `(?s)\nr .*exit 0`},
-		"a search with a gap":   {map[string]string{"namespaces/a/search?address=x": `{"items":[],"gaps":[{"layer":"l","run":"r","error":"damaged"}]}`}, "find x a", `\A---\nNot searched: a/l/r: damaged\nthe answer is incomplete.*\nexit 1`},
-		"a search that stops":   {map[string]string{"namespaces/a/search?address=x": `{"items":[` + hit + `],"nextCursor":"c"}`}, "find x a", `(?s)a/l/r +db.main +delete +applied \(inferred\).*---\nthe answer is incomplete.*exit 1`},
+		"a search with a gap":   {map[string]string{"namespaces/a/search?address=x": `{"items":[],"gaps":[{"layer":"l","run":"r","error":"damaged"}]}`}, "find x a", `\A---\nNot searched: a/l/r/0: damaged\nthe answer is incomplete.*\nexit 1`},
+		"a search that stops":   {map[string]string{"namespaces/a/search?address=x": `{"items":[` + hit + `],"nextCursor":"c"}`}, "find x a", `(?s)a/l/r/0 +db.main +delete +applied \(inferred\).*---\nthe answer is incomplete.*exit 1`},
 		"a search of two pages": {map[string]string{"namespaces/a/search?address=x": `{"nextCursor":"c"}`, "namespaces/a/search?address=x&cursor=c": `{"items":[` + hit + `]}`}, "find x a --json", `(?s)"namespace": "a".*---\nexit 0`},
 		"a namespace refuses":   {map[string]string{"namespaces": namespaces, "namespaces/a/search?address=x": `{}`, "namespaces/b/search?address=x": "!forbidden"}, "find x", `(?s)\A---\nno search for b.*exit 1`},
 	} {

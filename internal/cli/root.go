@@ -86,7 +86,7 @@ not found, and 1 otherwise. Those that run a command exit with its code.`,
 		}
 	}
 	group("Run", planCommand(), applyCommand(), execCommand(), waitCommand())
-	group("Read", lsCommand(), getCommand(), logsCommand(), showCommand(), diffCommand(), statusCommand(), findCommand(), uiCommand())
+	group("Read", lsCommand(), getCommand(), logsCommand(), showCommand(), diffCommand(), statusCommand(), historyCommand(), findCommand(), uiCommand())
 	group("Write", putCommand(), pushCommand(), rmCommand())
 	group("Operate", serveCommand(version), doctorCommand(), keygenCommand(), gcCommand(), reindexCommand(), rewriteCommand(),
 		verifyCommand(), duCommand(), copyCommand())

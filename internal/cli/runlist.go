@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/planstore/planstore/internal/render"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -60,8 +59,9 @@ func foldRuns(runs iter.Seq2[client.Run, error], fold bool) iter.Seq2[series, er
 				if !yield(series{Run: run}, err) {
 					return
 				}
-			case open != nil && equalPlans(open.Run, run):
-				open.Folded, open.Since = open.Folded+1, run.Time
+			case open != nil && render.FoldsRuns(open.Run, run):
+				open.Folded++
+				open.Since = run.Time
 			case open != nil && !yield(*open, nil):
 				return
 			default:
@@ -74,24 +74,20 @@ func foldRuns(runs iter.Seq2[client.Run, error], fold bool) iter.Seq2[series, er
 	}
 }
 
-// equalPlans reports whether one row can stand for both runs.
-func equalPlans(a, b client.Run) bool {
-	sound := func(run client.Run) bool {
-		return run.Kind == client.KindPlan && run.Error == "" && run.Plan != nil && run.Plan.Fingerprint != "" && !run.Plan.Errored &&
-			(run.Record == nil || run.Record.State == client.Succeeded && !run.Record.Speculative)
-	}
-	return sound(a) && sound(b) && a.Plan.Fingerprint == b.Plan.Fingerprint && a.Plan.Drifted == b.Plan.Drifted
-}
-
 func seriesRow(s series) []span {
-	record, kind, state := client.Record{}, string(s.Kind), plain("-")
+	var record client.Record
+	kind := string(s.Kind)
+	state := plain("-")
 	switch {
 	case s.Error != "":
 		state = red.of("unknown")
 	case s.Record != nil:
-		record, kind, state = *s.Record, string(s.Record.Action), runStateSpan(s.Record.State)
+		record = *s.Record
+		kind = string(record.Action)
+		state = runStateSpan(record.State)
 	case s.Kind == client.KindFailed:
-		kind, state = "-", red.of("failed (inferred)")
+		kind = "-"
+		state = red.of("failed (inferred)")
 	case s.Kind == client.KindApply:
 		state = green.of("succeeded (inferred)")
 	}
@@ -100,7 +96,7 @@ func seriesRow(s series) []span {
 	}
 	row := []span{
 		plain(s.Name), plain(strconv.Itoa(s.LatestAttempt)), plain(kind), state, planSpan(s.Plan, record),
-		plain(shortCommit(record.Commit)), plain(shortCaller(record.By)), plain(formatAge(s.Time)), plain(formatTook(record)),
+		plain(shortCommit(record.Commit)), plain(shortCaller(record.By, record.Actor, record.Repository)), plain(formatAge(s.Time)), plain(formatTook(record)),
 	}
 	switch {
 	case s.Folded > 0:
@@ -115,9 +111,15 @@ func seriesRow(s series) []span {
 func planSpan(plan *client.PlanBrief, record client.Record) span {
 	switch {
 	case record.Plan != nil:
-		return plain(fmt.Sprintf("%s/%d", record.Plan.Run, record.Plan.Attempt))
+		return plain(sourceName(*record.Plan))
 	case plan == nil:
 		return plain("-")
+	}
+	return briefSpan(*plan)
+}
+
+func briefSpan(plan client.PlanBrief) span {
+	switch {
 	case plan.Error != "":
 		return red.of("unreadable")
 	case plan.Errored:
@@ -134,25 +136,23 @@ func runStateSpan(state client.RunState) span {
 		return green.of(string(state))
 	case client.Running:
 		return cyan.of(string(state))
+	case client.Refused:
+		return yellow.of(string(state))
 	}
 	return red.of(string(state))
 }
 
-var gitHash = regexp.MustCompile(`^[0-9a-f]{12,}$`)
+// sourceName and attemptName write an attempt as commands take it.
+func sourceName(s client.PlanSource) string { return fmt.Sprintf("%s/%d", s.Run, s.Attempt) }
 
-func shortCommit(commit string) string {
-	if gitHash.MatchString(commit) {
-		return commit[:8]
-	}
-	return shorten(cmp.Or(commit, "-"), 24)
+func attemptName(namespace, layer, run string, attempt int) string {
+	return fmt.Sprintf("%s/%s/%s/%d", namespace, layer, run, attempt)
 }
 
-// shortCaller writes a service account as --service-account takes it.
-func shortCaller(by string) string {
-	if account, ok := strings.CutPrefix(by, "system:serviceaccount:"); ok {
-		return strings.Replace(account, ":", "/", 1)
-	}
-	return cmp.Or(by, "-")
+func shortCommit(commit string) string { return cmp.Or(render.ShortCommit(commit), "-") }
+
+func shortCaller(by, actor, repository string) string {
+	return cmp.Or(shorten(render.Who(by, actor, repository), maxColumn), "-")
 }
 
 // formatTook says how long an attempt took, or has taken so far.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/planstore/planstore/internal/render"
 	"github.com/planstore/planstore/pkg/client"
 )
 
@@ -26,10 +27,11 @@ var statusFilters = []struct {
 	{client.OnlyRunning, "only layers with a run in progress", "Nothing is running."},
 	{client.OnlyFailed, "only layers whose newest run or last apply failed or is lost", "Nothing has failed."},
 	{client.OnlyDrifted, "only layers with no changes to apply, but changes made outside the tool", "Nothing has drifted."},
+	{client.AwaitingApproval, "only layers whose latest plan waits for approval, whatever has run since", "No plan waits for approval."},
 }
 
 var statusOrders = map[string]func(a, b client.LayerStatus) int{
-	"state": func(a, b client.LayerStatus) int { return cmp.Compare(urgency(a), urgency(b)) },
+	"state": render.ByUrgency,
 	"since": bySince,
 	"name":  func(client.LayerStatus, client.LayerStatus) int { return 0 }, // as the server lists them
 }
@@ -85,7 +87,7 @@ namespace that you may list.`,
 		default:
 			r.printStatus(layers)
 		}
-		if err == nil && *exitCode && (slices.ContainsFunc(layers, needsAttention) || filter != client.AllLayers && len(layers) > 0) {
+		if err == nil && *exitCode && (slices.ContainsFunc(layers, render.NeedsAttention) || filter != client.AllLayers && len(layers) > 0) {
 			return exitAs(exitAttention)
 		}
 		return err
@@ -94,7 +96,8 @@ namespace that you may list.`,
 
 // chosenFilter also returns what to say when no layer passes.
 func chosenFilter(cmd *cobra.Command) (client.StatusFilter, string, error) {
-	filter, none := client.AllLayers, "No layers."
+	filter := client.AllLayers
+	none := "No layers."
 	for _, f := range statusFilters {
 		if set, _ := cmd.Flags().GetBool(string(f.filter)); !set {
 			continue
@@ -126,7 +129,8 @@ func (r *remote) gatherStatus(ctx context.Context, ref client.Ref, filter client
 				if err != nil {
 					return err
 				}
-				if seen.Add(1); ref.Layer == "" || layer.Name == ref.Layer {
+				seen.Add(1)
+				if ref.Layer == "" || layer.Name == ref.Layer {
 					found[i] = append(found[i], withState(layer))
 				}
 			}
@@ -162,7 +166,8 @@ func withState(layer client.LayerStatus) client.LayerStatus {
 	case plan == nil:
 		layer.State = client.StateNoPlan
 	case plan.Applied:
-		layer.State, plan.Inferred = client.StateApplied, true
+		layer.State = client.StateApplied
+		plan.Inferred = true
 	case plan.Error != "":
 		layer.State = client.StateUnknown
 	case plan.Errored:
@@ -177,37 +182,13 @@ func withState(layer client.LayerStatus) client.LayerStatus {
 	return layer
 }
 
-// The ranks of urgency that are not a state's own.
-const (
-	mostUrgent = 0
-	settled    = 100
-)
-
-// urgency ranks a layer; the lowest is listed first.
-func urgency(layer client.LayerStatus) int {
-	if apply := layer.LastApply; apply != nil && (apply.State == client.Failed || apply.State == client.Lost) {
-		return mostUrgent
-	}
-	switch layer.State {
-	case client.StateApplied, client.StateNoChanges, client.StateNoPlan:
-		return settled
-	}
-	// A state that this version does not know comes first.
-	return 1 + slices.Index([]client.LayerState{
-		client.StateLost, client.StateFailed, client.StateDestroys, client.StateUnknown, client.StateErrored,
-		client.StatePending, client.StateDrifted, client.StateRunning,
-	}, layer.State)
-}
-
-func needsAttention(layer client.LayerStatus) bool { return urgency(layer) != settled }
-
 // bySince puts what has waited longest first, and settled layers last.
 func bySince(a, b client.LayerStatus) int {
 	key := func(layer client.LayerStatus) (group int, since int64) {
 		switch {
 		case layer.Plan == nil || layer.Plan.Since.IsZero():
 			return 2, 0
-		case !needsAttention(layer):
+		case !render.NeedsAttention(layer):
 			group = 1
 		}
 		return group, layer.Plan.Since.UnixNano()

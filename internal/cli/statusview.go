@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/planstore/planstore/pkg/client"
@@ -11,19 +12,29 @@ import (
 // maxStatusMarkdown keeps a table within what a pull request's comment holds.
 const maxStatusMarkdown = 60_000
 
-var statusHeadings = []string{"Layer", "State", "Plan", "Since", "Last apply", "Latest run", "Age"}
+// statusHeadings has a column for running attempts only where there are some.
+func statusHeadings(layers []client.LayerStatus) []string {
+	headings := []string{"Layer", "State", "Plan", "Since", "Last apply", "Latest run", "Age"}
+	if slices.ContainsFunc(layers, func(layer client.LayerStatus) bool { return len(layer.Running) > 0 }) {
+		headings = append(headings, "Running")
+	}
+	return headings
+}
 
 func statusRow(layer client.LayerStatus) []span {
-	counts, since, lastApply := "-", "-", plain("-")
+	counts, since := "-", "-"
 	if plan := layer.Plan; plan != nil {
-		counts, since = formatCounts(plan.Counts, plan.HasChanges), formatAge(plan.Since)
+		counts = formatCounts(plan.Counts, plan.HasChanges)
+		since = formatAge(plan.Since)
 		if plan.Error != "" {
 			counts = "?"
 		}
 	}
+	lastApply := plain("-")
 	if apply := layer.LastApply; apply != nil {
 		lastApply = runStateSpan(apply.State)
-		if lastApply.text += " " + formatAge(apply.Time) + " ago"; apply.Inferred {
+		lastApply.text += " " + formatAge(apply.Time) + " ago"
+		if apply.Inferred {
 			lastApply.text += " (inferred)"
 		}
 	} else if layer.Incomplete {
@@ -32,10 +43,46 @@ func statusRow(layer client.LayerStatus) []span {
 	if layer.Incomplete && since == "-" {
 		since = "?"
 	}
+	state := layerStateSpan(layer)
+	state.text += planCaveats(layer)
 	return []span{
-		plain(layer.Namespace + "/" + layer.Name), layerStateSpan(layer), plain(counts), plain(since), lastApply,
-		plain(cmp.Or(layer.LatestRun.Name, "?")), plain(formatAge(layer.LatestRun.Time)),
+		plain(layer.Namespace + "/" + layer.Name), state, plain(counts), plain(since), lastApply,
+		plain(cmp.Or(layer.LatestRun.Name, "?")), plain(formatAge(layer.LatestRun.Time)), runningSpan(layer.Running),
 	}
+}
+
+// planCaveats says what holds for the latest plan although the state tells of something else.
+func planCaveats(layer client.LayerStatus) (text string) {
+	plan := layer.Plan
+	if plan == nil {
+		return ""
+	}
+	switch {
+	case plan.Applied:
+	case plan.Approval == client.Rejected:
+		text = ", plan rejected"
+	case plan.Approval == client.Approved:
+		text = ", plan approved"
+	case plan.Approval == client.Waiting && layer.State != client.StateAwaitingApproval:
+		text = ", plan awaiting approval"
+	}
+	if plan.Outdated && layer.State != client.StateOutdated {
+		text += ", plan outdated"
+	}
+	return text
+}
+
+func runningSpan(running []client.PlanSource) span {
+	const most = 3
+	var names []string
+	for _, attempt := range running[:min(most, len(running))] {
+		names = append(names, sourceName(attempt))
+	}
+	text := cmp.Or(strings.Join(names, ", "), "-")
+	if len(running) > most {
+		text += fmt.Sprintf(" and %d more", len(running)-most)
+	}
+	return cyan.of(text)
 }
 
 func layerStateSpan(layer client.LayerStatus) span {
@@ -54,7 +101,7 @@ func layerStateSpan(layer client.LayerStatus) span {
 		return green.of(text)
 	case client.StateNoPlan:
 		return faint.of(text)
-	case client.StatePending, client.StateDrifted:
+	case client.StatePending, client.StateDrifted, client.StateOutdated:
 		return yellow.of(text)
 	case client.StateRunning:
 		return cyan.of(text)
@@ -78,6 +125,9 @@ func statusProblems(layer client.LayerStatus) []string {
 	if layer.Plan != nil && layer.Plan.Error != "" {
 		problems = append(problems, layer.Plan.Error)
 	}
+	if layer.State == client.StateOutdated {
+		problems = append(problems, "something else has been applied since its latest plan, or may have been; plan again")
+	}
 	if layer.Error != "" {
 		problems = append(problems, layer.Error)
 	}
@@ -89,12 +139,12 @@ func statusProblems(layer client.LayerStatus) []string {
 
 func (c *console) printStatus(layers []client.LayerStatus) {
 	var headings []string
-	for _, heading := range statusHeadings {
+	for _, heading := range statusHeadings(layers) {
 		headings = append(headings, strings.ToUpper(heading))
 	}
 	t := newTable(headings...)
 	for _, layer := range layers {
-		t.add(statusRow(layer)...)
+		t.add(statusRow(layer)[:len(headings)]...)
 	}
 	c.printTable(t)
 	for _, layer := range layers {
@@ -116,18 +166,19 @@ func (c *console) printStatusMarkdown(layers []client.LayerStatus, none string, 
 	}
 	var rows, notes strings.Builder
 	writeRow := func(cells []string) { rows.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
-	writeRow(statusHeadings)
-	rows.WriteString(strings.Repeat("|---", len(statusHeadings)) + "|\n")
+	headings := statusHeadings(layers)
+	writeRow(headings)
+	rows.WriteString(strings.Repeat("|---", len(headings)) + "|\n")
 	for i, layer := range layers {
 		if rows.Len()+notes.Len() > maxStatusMarkdown {
 			fmt.Fprintf(&notes, "- Left out for length: %s. See them with `planstore status`.\n", countOf(int64(len(layers)-i), "layer"))
 			break
 		}
 		var cells []string
-		for column, cell := range statusRow(layer) {
+		for column, cell := range statusRow(layer)[:len(headings)] {
 			text := printable(cell.text)
-			switch statusHeadings[column] {
-			case "Layer", "Plan", "Latest run":
+			switch headings[column] {
+			case "Layer", "Plan", "Latest run", "Running":
 				text = codeSpan(cell.text)
 			}
 			if cell.style == red {
@@ -140,7 +191,8 @@ func (c *console) printStatusMarkdown(layers []client.LayerStatus, none string, 
 			fmt.Fprintf(&notes, "- %s: %s\n", cells[0], codeSpan(problem))
 		}
 	}
-	if c.write(rows.String()); notes.Len() > 0 {
+	c.write(rows.String())
+	if notes.Len() > 0 {
 		c.write("\n" + notes.String())
 	}
 }
