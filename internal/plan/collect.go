@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"context"
 	"iter"
 
@@ -10,12 +11,18 @@ import (
 // maxSearched is the largest value in which suspects are looked for.
 const maxSearched = 4 << 20
 
+// maxRepeated is how many of a resource's marked documents are looked for in
+// its other attributes.
+const maxRepeated = 16
+
 // A collector finds the values that a plan marks as sensitive.
 type collector struct {
 	*redact.Collector
 	ctx     context.Context
 	forText bool   // suspects are wanted too
 	text    []byte // scratch space
+	// documents are the marked strings that may be such, in the value at hand.
+	documents []value
 }
 
 func newCollector(ctx context.Context) *collector {
@@ -23,8 +30,13 @@ func newCollector(ctx context.Context) *collector {
 }
 
 func (c *collector) addChange(ch *change) {
-	c.addMarked(node{after: ch.before, afterMark: ch.beforeMark})
-	c.addMarked(node{after: ch.after, afterMark: ch.afterMark})
+	for _, side := range [...]node{{after: ch.before, afterMark: ch.beforeMark}, {after: ch.after, afterMark: ch.afterMark}} {
+		c.documents = c.documents[:0]
+		c.addMarked(side)
+		if len(c.documents) > 0 && len(side.after) <= maxSearched && ch.action() != "" {
+			c.addRepeats(side)
+		}
+	}
 	if !c.forText || ch.action() == "" {
 		return
 	}
@@ -35,12 +47,37 @@ func (c *collector) addChange(ch *change) {
 	}
 }
 
+// addRepeats adds the unmarked strings in n.after in which a provider repeats
+// one of c.documents. The tool prints those in a layout of its own.
+func (c *collector) addRepeats(n node) {
+	if n.sensitive() || c.ctx.Err() != nil {
+		return
+	}
+	for _, child := range n.children {
+		c.addRepeats(child)
+	}
+	if !mayBeDocument(n.after) {
+		return
+	}
+	for _, marked := range c.documents {
+		if c.forText || !bytes.Equal(marked, n.after) {
+			document, _ := unquote(nil, marked.quoted(), redact.MaxDense)
+			c.AddRepeat(document, c.unquoted(n.after), c.forText)
+		}
+	}
+}
+
+func mayBeDocument(v value) bool {
+	return v.kind() == '"' && (v[1] == '{' || v[1] == '[' || bytes.Contains(v, []byte(`\n`)))
+}
+
 // addSuspects adds the unmarked credentials in n.after that the tool may print
 // apart from what gives them away: it leaves out an unchanged key, and puts
 // removed lines between a flag and its new argument. depth counts JSON strings.
 func (c *collector) addSuspects(n node, depth int) {
 	if document, ok := documentIn(n.after); ok && depth < maxDocumentDepth {
-		n, depth = node{after: document}, depth+1
+		n = node{after: document}
+		depth++
 	} else if isMultiline(n.after) {
 		c.AddCredentials(c.unquoted(n.after))
 	}
@@ -101,8 +138,11 @@ func (c *collector) addAll(v value) {
 	case '"':
 		var rest []byte
 		c.text, rest = unquote(c.text[:0], v.quoted(), redact.MaxDense)
-		if c.AddString(c.text); len(rest) > 0 {
+		c.AddString(c.text)
+		if len(rest) > 0 {
 			c.AddHuge(v.chunks(c.ctx, c.text))
+		} else if len(c.documents) < maxRepeated && mayBeDocument(v) {
+			c.documents = append(c.documents, v)
 		}
 	case '0':
 		c.AddNumber(v.plainNumber())
@@ -122,7 +162,8 @@ func (c *collector) addAll(v value) {
 func (v value) chunks(ctx context.Context, buffer []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for rest := v.quoted(); len(rest) > 0 && ctx.Err() == nil; {
-			if buffer, rest = unquote(buffer[:0], rest, redact.MaxDense); !yield(buffer) {
+			buffer, rest = unquote(buffer[:0], rest, redact.MaxDense)
+			if !yield(buffer) {
 				return
 			}
 		}

@@ -11,7 +11,8 @@ import (
 // nameBefore returns the name that the '=' or ':' at i assigns to, where that
 // starts, and where its closing quote, if it has one, ends.
 func (s *scanner) nameBefore(i int) (name []byte, start, end int) {
-	if end = back(s.text, i, isBlank); end > 0 && s.text[end-1] == ']' {
+	end = back(s.text, i, isBlank)
+	if end > 0 && s.text[end-1] == ']' {
 		end--
 	}
 	nameEnd := back(s.text, end, func(b byte) bool { return isQuote(b) || isBackslash(b) })
@@ -30,12 +31,19 @@ func (s *scanner) pairName(i int) int {
 	}
 	// In a diff, an added name shares its value with the removed one above it.
 	named := s.pairEnd > i && !s.pairFilled && s.marker(start) == '+' && s.marker(max(0, back(s.text, start, isInLine)-1)) == '-'
+	s.pairRefers = !named
 	for at, n := i+1, 0; at > 0 && n < 2; n++ { // a plan shows the old name and then the new one
 		start := lex.Skip(s.near(at), at, isPadding)
 		end := lex.Skip(s.near(start), start, func(b byte) bool { return isNameByte(b) || b == '/' || b == '[' || b == ']' })
-		named, at = named || s.namesCredential(s.text[start:end]), s.afterArrow(end)
+		if s.namesCredential(s.text[start:end]) {
+			named = true
+			s.pairRefers = s.pairRefers && refersToSecret(s.text[start:end])
+		}
+		at = s.afterArrow(end)
 	}
-	if s.pairEnd, s.pairFilled = 0, false; named {
+	s.pairEnd = 0
+	s.pairFilled = false
+	if named {
 		s.pairEnd = i + maxPairGap
 	}
 	if !certain {
@@ -50,7 +58,9 @@ func (s *scanner) assignment(i int) int {
 	if s.pairEnd > i && (isName(name, "value") || s.forView && IsPairValue(name)) && (!s.pairFilled || s.marker(start) == '+') {
 		filled := s.pairFilled
 		s.pairFilled = true
+		s.inPair = true
 		end := s.assigned(i, true)
+		s.inPair = false
 		if s.next.at == i && !s.next.until.isSet() {
 			s.next.pairFilled = filled // it will be tried again
 		}
@@ -113,7 +123,7 @@ func (s *scanner) restOfScalar(key, i, end int) int {
 	if !s.forView || !masked || line > 0 && isInLine(text[line-1]) || !hasPrefix(text[end:], " ") || hasPrefix(text[end:], " #") {
 		return end
 	}
-	if IsHarmless(nil, s.near(i)[i:lex.Skip(s.near(i), i, isInLine)]) {
+	if s.isHarmless(nil, s.near(i)[i:lex.Skip(s.near(i), i, isInLine)]) {
 		return end
 	}
 	return s.maskUntil(end, terminator{stops: "\r\n"})
@@ -130,7 +140,7 @@ func (s *scanner) unquoted(name []byte, start, i int) int {
 	if !t.isSet() {
 		return s.values(name, i)
 	}
-	if end, open := t.end(text, i); !open && IsHarmless(name, text[i:end]) {
+	if end, open := t.end(text, i); !open && s.isHarmless(name, text[i:end]) {
 		return end
 	}
 	end := s.maskUntil(i, t)

@@ -5,8 +5,6 @@ import (
 	"hash/maphash"
 	"iter"
 	"slices"
-
-	"github.com/planstore/planstore/internal/lex"
 )
 
 const (
@@ -22,9 +20,15 @@ const (
 // A Collector builds Secrets.
 type Collector struct {
 	pieces   pieceSet
+	links    pieceSet
 	pairs    *pairSet
 	openings []opening
 	parsed   [256]uint64 // hashes of recent strings whose parts have been added
+
+	// Of the document at hand: its plain values, a line each, and whether it has
+	// shown something that looks like its secret.
+	plain     []byte
+	accounted bool
 
 	// Scratch space.
 	clean, squeezed, decoded layer
@@ -32,7 +36,9 @@ type Collector struct {
 }
 
 // NewCollector returns an empty Collector.
-func NewCollector() *Collector { return &Collector{pieces: newPieceSet(), pairs: new(pairSet)} }
+func NewCollector() *Collector {
+	return &Collector{pieces: newPieceSet(), links: newPieceSet(), pairs: new(pairSet)}
+}
 
 // Full reports whether more than MaxPieces have been added.
 func (c *Collector) Full() bool { return c.pieces.count > MaxPieces }
@@ -43,7 +49,7 @@ func (c *Collector) Secrets() *Secrets {
 		return nil
 	}
 	slices.SortFunc(c.openings, compareOpenings)
-	return newSecrets(c.pieces, c.pairs, c.openings)
+	return newSecrets(c.pieces, c.links, c.pairs, c.openings)
 }
 
 // AddNumber adds a sensitive number.
@@ -58,39 +64,11 @@ func (c *Collector) AddKey(key []byte) {
 	}
 }
 
-// looksGenerated tells a key that may be a secret from a name like "username",
-// which is hidden with its map but must stay readable elsewhere.
-func looksGenerated(key []byte) bool {
-	digits := digitsIn(key)
-	return digits >= 3 || len(key) >= 24 && digits > 0
-}
-
-func digitsIn(text []byte) (n int) {
-	for _, b := range text {
-		if lex.IsDigit(b) {
-			n++
-		}
-	}
-	return n
-}
-
 // AddString adds a sensitive string, or the first MaxDense bytes of one.
 func (c *Collector) AddString(text []byte) {
 	switch string(text) {
 	case "", "true", "false", "null":
 		return
-	}
-	if !c.addText(text, minWord, everywhere) && len(text) <= pieceSize {
-		c.pieces.add(newPiece(text, classWhole), everywhere)
-	}
-	if bytes.IndexByte(text, '\n') >= 0 {
-		for line := range bytes.Lines(text) {
-			purposes := ForFingerprint
-			if looksRandom(line) {
-				purposes = everywhere
-			}
-			c.addText(line, minPart, purposes)
-		}
 	}
 	// A plan repeats a document in several sections, and parsing one is slow.
 	if len(text) > pieceSize {
@@ -101,7 +79,24 @@ func (c *Collector) AddString(text []byte) {
 		}
 		*slot = sum
 	}
-	c.addParts(text, 0)
+	f := formOf(text)
+	var view Purpose // views hide a document's pieces and lines only in a copy
+	if f == opaque {
+		view = ForView
+	}
+	if !c.addText(text, minWord, view|ForAddress|ForFingerprint) && len(text) <= pieceSize {
+		c.pieces.add(newPiece(text, classWhole), everywhere)
+	}
+	if bytes.IndexByte(text, '\n') >= 0 {
+		for line := range bytes.Lines(text) {
+			purposes := view | ForFingerprint
+			if looksRandom(line) {
+				purposes |= ForAddress
+			}
+			c.addText(line, minPart, purposes)
+		}
+	}
+	c.addDocument(text, f, false)
 }
 
 // AddSuspect adds, for views alone, the lines of a value that may well be a secret.
@@ -145,10 +140,11 @@ func (c *Collector) squeeze(text []byte) []byte {
 	return c.squeezed.text
 }
 
-// addText adds text, for views and the given purposes, unless it is shorter
-// than least once squeezed.
+// addText adds text for the given purposes, unless it is shorter than least
+// once squeezed.
 func (c *Collector) addText(text []byte, least int, purposes Purpose) (added bool) {
-	if text = c.squeeze(text); len(text) < least {
+	text = c.squeeze(text)
+	if len(text) < least {
 		return false
 	}
 	size := min(len(text), pieceSize)
@@ -161,12 +157,13 @@ func (c *Collector) addText(text []byte, least int, purposes Purpose) (added boo
 
 func (c *Collector) addPiece(text []byte, class int, purposes Purpose, first bool) {
 	c.pairs.add(text[0], text[1])
-	switch added := c.pieces.add(newPiece(text, class), purposes); {
+	switch gained := c.pieces.add(newPiece(text, class), purposes); {
 	case c.pieces.count > maxOpenings:
 		c.openings = nil
-	case added:
+	case gained&(ForView|opensCopy) != 0:
 		var o opening
-		if copy(o[:], text); first {
+		copy(o[:], text)
+		if first {
 			o[pieceSize] = 1
 		}
 		c.openings = append(c.openings, o)

@@ -198,14 +198,25 @@ func (f *finder) mayEncodeSecret(run []byte) bool {
 func (f *finder) match(text []byte, tails bool) (covered int) {
 	f.squeezed.squeeze(text)
 	squeezed, from := f.squeezed.text, f.squeezed.from
-	first, cutShort := len(f.spans), -1
+	first := len(f.spans)
+	cutShort := len(text) // the start of what may go on after the text
+	nextCopy := 0         // where one is next worth looking for
 	for i, pairs := 0, f.secrets.pairs; i+minWord <= len(squeezed); i++ {
-		if !pairs.has(squeezed[i], squeezed[i+1]) {
+		if !pairs.has(squeezed[i], squeezed[i+1]) || f.secrets.classesAt(squeezed[i:]) == 0 {
 			continue
 		}
 		n := f.secrets.longestAt(squeezed[i:], f.purpose)
 		if i+n > len(squeezed) {
-			n, cutShort = len(squeezed)-i, int(from[i])
+			n = len(squeezed) - i
+			cutShort = min(cutShort, int(from[i]))
+		}
+		if f.purpose == ForView && f.secrets.links.count > 0 && i >= nextCopy {
+			length, agreed := f.secrets.copyAt(squeezed[i:], f.sectionEnd())
+			if agreed > 0 && len(squeezed)-i-agreed < pieceSize && (length == 0 || f.open) {
+				cutShort = min(cutShort, int(from[i]))
+			}
+			n = max(n, length)
+			nextCopy = i + cmp.Or(length, agreed)
 		}
 		if n == 0 || i+n <= covered {
 			continue
@@ -229,7 +240,7 @@ func (f *finder) match(text []byte, tails bool) (covered int) {
 		}
 		covered = i + n
 	}
-	if tails && cutShort >= 0 {
+	if tails && cutShort < len(text) {
 		f.spans = append(f.spans, span{cutShort, len(text), heldTail})
 	}
 	return covered

@@ -47,7 +47,7 @@ func (s *scanner) element(i int) int {
 	}
 	s.holdInLine(i + 1)
 	end := lex.Skip(s.text, i+1, func(b byte) bool { return b != '<' && isInLine(b) })
-	if !hasPrefix(s.text[end:], "</") || IsHarmless(name, s.text[i+1:end]) {
+	if !hasPrefix(s.text[end:], "</") || s.isHarmless(name, s.text[i+1:end]) {
 		return 0
 	}
 	return s.mask(i+1, end)

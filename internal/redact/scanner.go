@@ -44,6 +44,8 @@ type cursor struct {
 	pairEnd int
 	// pairFilled is set once it has had one. Only a diff's added line can have another.
 	pairFilled bool
+	// pairRefers is set if that value may be the mere name of a secret.
+	pairRefers bool
 }
 
 // A scanner applies the rules to text. It does without package regexp, which is
@@ -53,7 +55,9 @@ type scanner struct {
 	spans []span
 	// forView is unset when the spans bear on a fingerprint, and must stay as they are.
 	forView bool
-	decoded int // up to where base64 has been looked into
+	spared  bool // something was left that a fingerprint's rules may mask
+	inPair  bool // the value at hand is a pair's
+	decoded int  // up to where base64 has been looked into
 	cursor
 	// next is where a scan goes on if the text does.
 	next      cursor
@@ -150,7 +154,7 @@ func (s *scanner) maskRest(start int, t terminator) int {
 		s.hold(start)
 	}
 	if open {
-		s.resumeAt(cursor{at: end, until: t, pairEnd: s.pairEnd, pairFilled: s.pairFilled})
+		s.resumeAt(cursor{at: end, until: t, pairEnd: s.pairEnd, pairFilled: s.pairFilled, pairRefers: s.pairRefers})
 	}
 	return s.mask(start, end)
 }
@@ -185,7 +189,7 @@ func (s *scanner) value(name []byte, i int, stops string) int {
 		return 0
 	case isQuote(text[quote]):
 		t := terminator{quote: text[quote], escapes: quote - i}
-		if end, open := t.end(text, quote+1); !open && IsHarmless(name, text[quote+1:end]) {
+		if end, open := t.end(text, quote+1); !open && s.isHarmless(name, text[quote+1:end]) {
 			return end
 		}
 		return s.maskUntil(quote+1, t)
@@ -207,7 +211,7 @@ func (s *scanner) value(name []byte, i int, stops string) int {
 		stops = ",}" // a number in JSON
 	}
 	t := terminator{stops: stops, escapedBreak: s.inJSONString(i)}
-	if end, _ := t.end(text, i); IsHarmless(name, bytes.TrimRight(text[i:end], ",}]")) {
+	if end, _ := t.end(text, i); s.isHarmless(name, bytes.TrimRight(text[i:end], ",}]")) {
 		return end
 	}
 	return s.maskUntil(i, t)

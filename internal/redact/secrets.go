@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -27,6 +28,7 @@ const (
 // a long secret is still found when it is cut short or broken by other text.
 type Secrets struct {
 	pieces pieceSet
+	links  pieceSet // of documents
 	// classes has, for the first four bytes of a piece, a bit for each class
 	// of piece that may start so.
 	classes          []uint32
@@ -50,6 +52,8 @@ const (
 	startBits = 20
 	classBits = 5
 	hashBits  = 64 - startBits - classBits
+	// occupied lies above the purposes, and tells a piece from an empty slot.
+	occupied = piece(opensCopy) << 1
 )
 
 func startOf(text []byte) uint32 {
@@ -61,16 +65,17 @@ func newPiece(text []byte, class int) piece {
 	if class != classWhole {
 		start = startOf(text)
 	}
-	hash := xxhash.Sum64(text)>>(64-hashBits)&^uint64(everywhere) | 4 // never zero, which is an empty slot
-	return piece(uint64(start)<<(classBits+hashBits) | uint64(class)<<hashBits | hash)
+	hash := xxhash.Sum64(text) >> (64 - hashBits)
+	return piece(uint64(start)<<(classBits+hashBits)|uint64(class)<<hashBits|hash).bare() | occupied
 }
 
-func (p piece) bare() piece   { return p &^ piece(everywhere) }
+func (p piece) bare() piece   { return p &^ (occupied - 1) }
 func (p piece) start() uint32 { return uint32(p >> (classBits + hashBits)) }
 func (p piece) class() int    { return int(p>>hashBits) & (1<<classBits - 1) }
 
-func newSecrets(pieces pieceSet, pairs *pairSet, openings []opening) *Secrets {
-	s := &Secrets{pieces: pieces, pairs: pairs, disguised: pairs.withDisguises(), openings: openings, classes: make([]uint32, 1<<min(startBits, bits.Len(uint(pieces.count))+8))}
+func newSecrets(pieces, links pieceSet, pairs *pairSet, openings []opening) *Secrets {
+	s := &Secrets{pieces: pieces, links: links, pairs: pairs, disguised: pairs.withDisguises(), openings: openings}
+	s.classes = make([]uint32, 1<<min(startBits, bits.Len(uint(pieces.count))+8))
 	for _, shard := range pieces.shards {
 		for _, p := range shard.slots {
 			if p != 0 && p.class() != classWhole {
@@ -87,7 +92,7 @@ func (s *Secrets) Size() int64 {
 		return 0
 	}
 	size := 16<<10 + 4*len(s.classes) + len(opening{})*cap(s.openings)
-	for _, shard := range s.pieces.shards {
+	for _, shard := range slices.Concat(s.pieces.shards, s.links.shards) {
 		size += 32 + 8*len(shard.slots)
 	}
 	return int64(size)
@@ -190,12 +195,13 @@ func (s *pieceSet) has(p piece, purpose Purpose) bool {
 	return slot != nil && *slot != 0 && Purpose(*slot)&purpose == purpose
 }
 
-// add reports whether p is new.
-func (s *pieceSet) add(p piece, purposes Purpose) bool {
+// add returns the purposes that p did not have before.
+func (s *pieceSet) add(p piece, purposes Purpose) (gained Purpose) {
 	shard, slot := s.find(p)
 	if slot != nil && *slot != 0 {
+		gained = purposes &^ Purpose(*slot)
 		*slot |= piece(purposes)
-		return false
+		return gained
 	}
 	if 5*(shard.count+1) > 4*len(shard.slots) {
 		old := shard.slots
@@ -211,5 +217,5 @@ func (s *pieceSet) add(p piece, purposes Purpose) bool {
 	*slot = p | piece(purposes)
 	shard.count++
 	s.count++
-	return true
+	return purposes
 }

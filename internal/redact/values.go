@@ -23,18 +23,20 @@ const (
 type Purpose uint8
 
 const (
-	// ForView hides secrets, all of their parts, and what looks like a credential.
-	ForView Purpose = 0
-	// ForAddress spares the ordinary parts of marked documents, which would hide
-	// which instance is destroyed.
-	ForAddress Purpose = 1
+	// ForView hides secrets, the parts of them that may be secrets too, and what looks like a credential.
+	ForView Purpose = 1 << iota
+	// ForAddress spares the parts of marked documents that are neither credentials
+	// nor random, which would hide which instance is destroyed.
+	ForAddress
 	// ForFingerprint spares what merely looks like a credential, since a change
 	// to that is a change, and the values of documents other than JSON, since
 	// fingerprints must stay as they were before those were masked.
-	ForFingerprint Purpose = 2
+	ForFingerprint
+	// opensCopy is on the first piece of a document, which hides nothing alone.
+	opensCopy
 
 	// everywhere is every purpose together.
-	everywhere = ForAddress | ForFingerprint
+	everywhere = ForView | ForAddress | ForFingerprint
 )
 
 // A ValueMasker masks the values of a plan, one after another.

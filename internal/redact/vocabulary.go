@@ -128,35 +128,12 @@ func DescribesCredential(name []byte) bool {
 		"type", "length", "version", "status", "enabled", "expiry", "lifetime", "timeout", "seconds", "minutes", "hours", "days")
 }
 
-// IsHarmless reports whether a value is plainly no credential, although it has
-// the name of one: a boolean, an ARN, a public key, a way to authenticate, or a
-// small number that is not a password. A nil name is taken for a password's.
-func IsHarmless(name, value []byte) bool {
-	const smallNumber = 4 // digits
-	switch {
-	case isName(value, "true"), isName(value, "false"):
-		return true
-	case len(value) <= smallNumber && lex.Skip(value, 0, lex.IsDigit) == len(value):
-		var buffer [maxName]byte
-		return len(value) == 0 || name != nil && !containsAny(appendLetters(buffer[:0], name), "pass", "pwd")
-	case endsWithAny(name, "auth", "Auth", "AUTH", "authorization", "Authorization") && isAuthMode(value):
-		return true
-	case hasPrefix(value, "arn:"):
-		return lex.Skip(value, 0, func(b byte) bool { return isNameByte(b) || strings.IndexByte(":/*!@+", b) >= 0 }) == len(value)
-	}
-	kind, key, _ := bytes.Cut(value, []byte(" "))
-	return (hasPrefix(kind, "ssh-") || hasPrefix(kind, "ecdsa-sha2-")) && hasPrefix(key, "AAAA") ||
-		(hasPrefix(value, "-----BEGIN PUBLIC KEY-----") || hasPrefix(value, "-----BEGIN RSA PUBLIC KEY-----")) && bytes.Count(value, []byte("-----BEGIN")) == 1
-}
-
-func isAuthMode(value []byte) bool {
+// mayNameSecret is wider than NamesCredential. It is for a document that is
+// known to hold a secret somewhere.
+func mayNameSecret(name []byte) bool {
 	var buffer [maxName]byte
-	switch string(appendLetters(buffer[:0], value[:min(len(value), maxName)])) {
-	case "none", "off", "on", "yes", "no", "enabled", "disabled", "required", "optional", "anonymous", "basic", "token",
-		"password", "oauth", "oidc", "saml", "ldap", "jwt", "iam", "awsiam", "custom", "cognitouserpools":
-		return digitsIn(value) == 0
-	}
-	return false
+	return NamesCredential(name) || NamesCredentials(name) ||
+		endsWithAny(appendLetters(buffer[:0], name), "key", "keys", "pin", "salt", "pepper", "seed", "phrase", "code", "codes", "answer", "externalid")
 }
 
 // isConnectionSetting reports whether key is a common one in connection strings.

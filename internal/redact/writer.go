@@ -50,7 +50,7 @@ type Writer struct {
 func NewWriter(w io.Writer, secrets *Secrets) *Writer {
 	masked := &Writer{ahead: aheadWriter{w: w}}
 	out := bufio.NewWriter(&masked.ahead)
-	f := finder{secrets: secrets, credentials: true, tails: true}
+	f := finder{secrets: secrets, purpose: ForView, credentials: true, tails: true}
 	masked.lines = lineMasker{masker: masker{finder: f, out: out}, buffer: out}
 	return masked
 }
