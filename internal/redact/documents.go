@@ -109,7 +109,8 @@ func (c *Collector) addDocument(text []byte, f form, plainToo bool) {
 // addParts adds what may turn up alone of a marked string: the password of a
 // connection string, the key of a key file, or the values of a document.
 func (c *Collector) addParts(text []byte, f form, at place) {
-	if f != opaque {
+	// A short list within a document is as common as its elements.
+	if f != opaque && (at.depth == 0 || at.guarded || len(text) > 2*pieceSize) {
 		c.addCopy(text)
 	}
 	if len(text) < minInner || at.depth == maxNesting {

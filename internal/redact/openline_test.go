@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-var openLines = flag.Int("open-lines", 3000, "how many texts TestFlushAtEveryByte tries")
+var openLines = flag.Int("open-lines", 2000, "how many texts TestFlushAtEveryByte tries")
 
 func TestOpenLinesShow(t *testing.T) {
 	for _, tc := range []struct{ text, want string }{

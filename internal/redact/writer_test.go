@@ -16,6 +16,7 @@ import (
 var liveSecrets = []string{
 	"planted-secret", "correct horse battery staple, and a good many more words after it",
 	"first line\n}\nsecond line\n", `quo"ted\secret value`, "prod",
+	"mode: standalone\nregion: eu-west-1\nname: invoices\npassword: Vt8mQ2xLp4Rz\n",
 }
 
 // However a text is divided and whenever it is flushed, the output is Mask's, and
