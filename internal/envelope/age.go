@@ -56,7 +56,8 @@ func ParseKeys(text string) ([]Key, error) {
 			return nil, fmt.Errorf("line %d is not an age identity (AGE-SECRET-KEY-…); `planstore keygen` prints one", i+1)
 		}
 		var err error
-		if key.sealer, err = newSealer(secret); err != nil {
+		key.sealer, err = newSealer(secret)
+		if err != nil {
 			return nil, err
 		}
 		keys = append(keys, key)

@@ -123,7 +123,8 @@ func (r *cbcReader) Read(p []byte) (int, error) {
 			return 0, noEOF(err)
 		}
 		r.mode.CryptBlocks(blocks, blocks)
-		if r.left -= int64(len(blocks)); r.left == 0 {
+		r.left -= int64(len(blocks))
+		if r.left == 0 {
 			n := padding(blocks)
 			if n == 0 {
 				return 0, errPadding

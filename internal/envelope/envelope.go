@@ -89,11 +89,13 @@ func New(cfg Config) (*Codec, error) {
 	c := &Codec{write: cfg.Write, keys: cfg.Keys, maxSize: cfg.MaxSize}
 	c.buffers.New = func() any { return new(copyBuffer) }
 	var err error
-	if c.zstd, err = newCompressor(); err != nil {
+	c.zstd, err = newCompressor()
+	if err != nil {
 		return nil, err
 	}
 	if cfg.Passphrase != "" {
-		if c.passphrase, err = newPassphrase(cfg.Passphrase); err != nil {
+		c.passphrase, err = newPassphrase(cfg.Passphrase)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -216,7 +218,8 @@ func (nopCloser) Close() error { return nil }
 func fill(r io.Reader, buf []byte) (n int, ended bool, err error) {
 	for n < len(buf) {
 		read, err := r.Read(buf[n:])
-		if n += read; err == io.EOF {
+		n += read
+		if err == io.EOF {
 			return n, true, nil
 		} else if err != nil {
 			return n, false, err

@@ -267,7 +267,8 @@ func TestSkip(t *testing.T) {
 			o := must(c.Open(t.Context(), b, testKey))
 			err := o.Skip(t.Context(), int64(n))
 			got, readErr := io.ReadAll(o)
-			if o.Close(); err != nil || readErr != nil || !bytes.Equal(got, data[n:]) {
+			o.Close()
+			if err != nil || readErr != nil || !bytes.Equal(got, data[n:]) {
 				t.Errorf("after %d bytes: read %d, %v, %v", n, len(got), err, readErr)
 			}
 		}
@@ -288,7 +289,8 @@ func TestStockProgramsRecoverObjects(t *testing.T) {
 				cmd := exec.Command(args[0], args[1:]...)
 				cmd.Stdin = bytes.NewReader(data)
 				var err error
-				if data, err = cmd.Output(); err != nil {
+				data, err = cmd.Output()
+				if err != nil {
 					t.Fatalf("%s: %s: %v", f, filepath.Base(args[0]), err)
 				}
 			}

@@ -58,8 +58,11 @@ func (c *Codec) Open(ctx context.Context, b blob.Bucket, key blob.Key) (*Object,
 	o := &Object{Header: Header{Stored: info}, codec: c, bucket: b, key: key, source: &source{body: body}}
 	if info.Described() {
 		o.Header, err = c.parseMeta(key, info)
-	} else if err = o.sniff(ctx); err == nil && o.Size < 0 {
-		err = o.measure(ctx)
+	} else {
+		err = o.sniff(ctx)
+		if err == nil && o.Size < 0 {
+			err = o.measure(ctx)
+		}
 	}
 	if err != nil {
 		o.Close()
@@ -168,7 +171,8 @@ func (o *Object) Read(p []byte) (n int, err error) {
 	case err != nil && (err != io.EOF || o.left > 0):
 		o.err = o.blame(noEOF(err))
 	case o.left == 0:
-		if o.err = o.checkEnd(); o.err == nil {
+		o.err = o.checkEnd()
+		if o.err == nil {
 			o.err = io.EOF
 			return n, io.EOF
 		}

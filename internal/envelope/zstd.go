@@ -154,7 +154,8 @@ func (r *frameReader) nextFrame() error {
 	defer r.c.buffers.Put(frame)
 	var err error
 	r.buf = plain
-	if r.ready, err = r.c.decoder.DecodeAll(frame[:length], plain[:0]); err != nil {
+	r.ready, err = r.c.decoder.DecodeAll(frame[:length], plain[:0])
+	if err != nil {
 		r.ready = nil
 	}
 	return err

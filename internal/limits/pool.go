@@ -48,10 +48,12 @@ func (p *pool) fits(o Owner, n int64) bool {
 
 func (p *pool) add(o Owner, n int64) {
 	p.used += n
-	if p.byName[o.Name] += n; p.byName[o.Name] == 0 {
+	p.byName[o.Name] += n
+	if p.byName[o.Name] == 0 {
 		delete(p.byName, o.Name)
 	}
-	if p.byGroup[o.Group] += n; p.byGroup[o.Group] == 0 {
+	p.byGroup[o.Group] += n
+	if p.byGroup[o.Group] == 0 {
 		delete(p.byGroup, o.Group)
 	}
 }

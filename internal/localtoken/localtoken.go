@@ -35,13 +35,15 @@ func Path() (string, error) {
 // missing, holds no usable token, or is open to other users. Servers that start
 // at the same moment get the same token.
 func Ensure() (token, path string, err error) {
-	if path, err = Path(); err != nil {
+	path, err = Path()
+	if err != nil {
 		return "", "", err
 	}
 	if token, ok := read(path); ok {
 		return token, path, nil
 	}
-	if token, err = create(path); err != nil {
+	token, err = create(path)
+	if err != nil {
 		return "", "", fmt.Errorf("cannot write the local token: %w; make %s writable", err, filepath.Dir(path))
 	}
 	return token, path, nil

@@ -47,7 +47,8 @@ func TestEnsure(t *testing.T) {
 			for i := range tokens {
 				servers.Go(func() {
 					var err error
-					if tokens[i], _, err = Ensure(); err != nil {
+					tokens[i], _, err = Ensure()
+					if err != nil {
 						t.Error(err)
 					}
 				})

@@ -31,7 +31,8 @@ func TestAFloodOfFanOutsMakesBoundedCalls(t *testing.T) {
 			t.Errorf("%d calls at once", n)
 		}
 		close(stalled)
-		if flood.Wait(); calls.Load() != requests*items {
+		flood.Wait()
+		if calls.Load() != requests*items {
 			t.Errorf("%d calls in all", calls.Load())
 		}
 	})

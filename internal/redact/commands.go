@@ -65,7 +65,8 @@ func (s *scanner) argument(i int) int {
 			return 0
 		}
 	} else if s.forView && at < len(text) && !isInLine(text[at]) && isListItem(text, back(text, i, isInWord)) {
-		if at = lex.Skip(text, at, func(b byte) bool { return lex.IsSpace(b) || isMarker(b) }); !isListItem(text, at) {
+		at = lex.Skip(text, at, func(b byte) bool { return lex.IsSpace(b) || isMarker(b) })
+		if !isListItem(text, at) {
 			return 0
 		}
 	}

@@ -168,7 +168,8 @@ func (f *finder) searchBase64(text []byte, depth int) {
 		// Other text may be joined to the front, so try each alignment.
 		for start := i; worthDecoding && start < i+4 && end-start >= minRun; start++ {
 			l.unbase64(text[start:end])
-			if f.search(l.text, max(depth+1, maxDisguises-1), false); len(f.spans) > first {
+			f.search(l.text, max(depth+1, maxDisguises-1), false)
+			if len(f.spans) > first {
 				f.spans = append(f.spans[:first], span{start: i, end: end})
 				break
 			}

@@ -112,7 +112,8 @@ func (l *layer) unescape(source []byte) bool {
 func (l *layer) unquote(source []byte) {
 	l.reset()
 	for i, n := 0, 0; i < len(source); i += n {
-		switch n = 1; source[i] {
+		n = 1
+		switch source[i] {
 		case '"':
 			l.put('\n', i)
 		case '\\':
@@ -166,7 +167,8 @@ func (l *layer) unbase64(run []byte) {
 	for _, b := range run {
 		if digit := base64Digits[b]; digit >= 0 {
 			held = held<<6 | uint(digit)
-			if bits += 6; bits >= 8 {
+			bits += 6
+			if bits >= 8 {
 				bits -= 8
 				text = append(text, byte(held>>bits))
 			}
@@ -192,7 +194,8 @@ func base64End(text []byte, i int) int {
 	for {
 		end := lex.Skip(text, i, isBase64)
 		if n := end - i; isWrapWidth(n) && end < len(text) && (text[end] == '\n' || text[end] == '\r') {
-			if i = lex.Skip(text, end, lex.IsSpace); i < len(text) && isBase64(text[i]) {
+			i = lex.Skip(text, end, lex.IsSpace)
+			if i < len(text) && isBase64(text[i]) {
 				continue
 			}
 		}

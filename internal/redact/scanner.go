@@ -88,7 +88,8 @@ func (s *scanner) scan(keywords *keywordIndex, text []byte, from cursor) ([]span
 		b := text[i]
 		for _, k := range keywords[b] {
 			if last := i + len(k.text) - 1; last < len(text) && text[last] == k.text[len(k.text)-1] && hasPrefix(text[i:], k.text) {
-				if next = k.find(s, i); next > 0 {
+				next = k.find(s, i)
+				if next > 0 {
 					break
 				}
 			}
@@ -96,7 +97,8 @@ func (s *scanner) scan(keywords *keywordIndex, text []byte, from cursor) ([]span
 		switch {
 		case lex.IsAlnum(b):
 			end := lex.Skip(text, i, lex.IsAlnum)
-			if next = max(next, end); end-i >= minToken && i >= s.decoded && s.forView {
+			next = max(next, end)
+			if end-i >= minToken && i >= s.decoded && s.forView {
 				s.encoded(keywords, i)
 			}
 		case b == ' ':

@@ -36,7 +36,8 @@ func (s *Secrets) goesOn(text []byte) (piece, whole bool) {
 		if !bytes.HasPrefix(o[:], text) {
 			break
 		}
-		if piece = true; o[pieceSize] == 1 || n == enough {
+		piece = true
+		if o[pieceSize] == 1 || n == enough {
 			return true, true
 		}
 	}

@@ -24,7 +24,8 @@ func hasStem(name []byte) bool {
 		if !lex.IsLetter(b) {
 			continue
 		}
-		switch last = [3]byte{last[1], last[2], b | 0x20}; string(last[:]) {
+		last = [3]byte{last[1], last[2], b | 0x20}
+		switch string(last[:]) {
 		case "pas", "sec", "tok", "key", "cre", "aut", "coo", "hoo", "psk":
 			return true
 		}

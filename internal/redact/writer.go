@@ -189,7 +189,8 @@ func (m *lineMasker) endLine() {
 	}
 	m.emitSpans(text, cut, spans)
 	keep = min(keep, m.done)
-	if m.carried++; keep > 0 || m.carried > maxCarried {
+	m.carried++
+	if keep > 0 || m.carried > maxCarried {
 		m.carried = 0
 	}
 	for _, s := range spans {

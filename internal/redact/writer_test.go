@@ -41,7 +41,8 @@ func TestWriterAgreesWithMask(t *testing.T) {
 		for rest := text; rest != ""; {
 			n := min(len(rest), rapid.IntRange(1, max(8, len(rest)/3)).Draw(rt, "size"))
 			_, err := w.Write([]byte(rest[:n]))
-			if rest = rest[n:]; rapid.Bool().Draw(rt, "flush") && err == nil {
+			rest = rest[n:]
+			if rapid.Bool().Draw(rt, "flush") && err == nil {
 				err = w.Flush()
 			}
 			must(t, err)
@@ -123,7 +124,8 @@ func TestFlushWritesWhatIsKnown(t *testing.T) {
 	} {
 		out.Reset()
 		_, err := w.Write([]byte(step[0]))
-		if must(t, cmp.Or(err, w.Flush())); out.String() != step[1] {
+		must(t, cmp.Or(err, w.Flush()))
+		if out.String() != step[1] {
 			t.Errorf("after %q: got %q, want %q", step[0], &out, step[1])
 		}
 	}
@@ -134,7 +136,8 @@ func TestOpenQuestionsAreBounded(t *testing.T) {
 		for _, line := range []string{"\n", "+\n", " \\\n"} {
 			w := NewWriter(io.Discard, secretsOf(liveSecrets...))
 			_, err := w.Write([]byte(start + strings.Repeat(line, 2000)))
-			if must(t, err); len(w.lines.window) > 2*maxName {
+			must(t, err)
+			if len(w.lines.window) > 2*maxName {
 				t.Errorf("%q and many %q: %d bytes are searched with each line", start, line, len(w.lines.window))
 			}
 		}
@@ -158,7 +161,8 @@ func TestIdleWritersAreSmall(t *testing.T) {
 			must(t, cmp.Or(err, writers[i].Flush()))
 		}
 		each := (heap() - before) / int64(len(writers))
-		if t.Logf("%d bytes each after a line of %d", each, len(line)); each > 48<<10 {
+		t.Logf("%d bytes each after a line of %d", each, len(line))
+		if each > 48<<10 {
 			t.Error("that is too much")
 		}
 		runtime.KeepAlive(writers)

@@ -230,7 +230,8 @@ func (f *File) spill(size int64) error {
 	}
 	temp, err := f.spool.createTemp()
 	if err == nil {
-		if _, err = io.Copy(temp, io.NewSectionReader(f, 0, f.size)); err != nil {
+		_, err = io.Copy(temp, io.NewSectionReader(f, 0, f.size))
+		if err != nil {
 			temp.Close()
 		}
 	}
@@ -276,7 +277,8 @@ func (f *File) releaseLarge() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.large.release(f.reserved)
-	if s.owners[f.owner] -= f.reserved; s.owners[f.owner] == 0 {
+	s.owners[f.owner] -= f.reserved
+	if s.owners[f.owner] == 0 {
 		delete(s.owners, f.owner)
 	}
 	f.reserved = 0

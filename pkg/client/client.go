@@ -70,7 +70,8 @@ func New(server string, opts Options) (*Client, error) {
 	case opts.Transport != nil && opts.CAFile != "":
 		return nil, errors.New("both Options.Transport and Options.CAFile are set: give the authorities to the transport")
 	case opts.Transport == nil:
-		if opts.Transport, err = newTransport(opts.CAFile); err != nil {
+		opts.Transport, err = newTransport(opts.CAFile)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -110,7 +111,8 @@ func newTransport(caFile string) (*http.Transport, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read the CA file: %w", err)
 		}
-		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+		config.RootCAs, err = x509.SystemCertPool()
+		if err != nil {
 			config.RootCAs = x509.NewCertPool()
 		}
 		if !config.RootCAs.AppendCertsFromPEM([]byte(pem)) {

@@ -172,7 +172,8 @@ func pages[P any](ctx context.Context, c *Client, r route, next func(P) string) 
 			if err == nil && cursor != "" && next(page) == cursor {
 				err = fmt.Errorf("%s sent the same page twice; check that no proxy drops the query", c.base)
 			}
-			if cursor = next(page); !yield(page, err) || err != nil || cursor == "" {
+			cursor = next(page)
+			if !yield(page, err) || err != nil || cursor == "" {
 				return
 			}
 		}

@@ -64,8 +64,11 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 		}
 		if p, ok := errors.AsType[*Problem](err); ok && p.Code == CodeImporting {
 			c.waiting(err)
-		} else if failures++; failures == c.maxTries {
-			return nil, err
+		} else {
+			failures++
+			if failures == c.maxTries {
+				return nil, err
+			}
 		}
 		if !sleep(ctx, wait) {
 			return nil, fmt.Errorf("%w while waiting to retry: %w", ctx.Err(), err)
