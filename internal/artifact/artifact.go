@@ -6,8 +6,7 @@ import "strings"
 // a piece of its live log.
 type Name uint8
 
-// The names, in the order that a run is deleted in: whatever remains of a
-// run at any point is still of the same kind.
+// The names. Their numbers are stored, in checkpoints.
 const (
 	LogPiece Name = iota
 	RunLog

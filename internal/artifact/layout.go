@@ -8,9 +8,11 @@ package artifact
 //	repositories/<namespace>/<repository>/<ref>/<revision>.gitbundle
 //	planstore/
 //	  index/<namespace>/<layer>/0-complete                    older runs have been imported
-//	  index/<namespace>/<layer>/1-marks                       answers found far down the index
-//	  index/<namespace>/<layer>/2-addresses                   what each run changes, for search
+//	  index/<namespace>/<layer>/1-<question>                  a checkpoint: the attempts that answer it
+//	  index/<namespace>/<layer>/2-addresses                   the checkpoint of all attempts, and what they change
 //	  index/<namespace>/<layer>/tttt/tt/tt/tttttttt-o-<run>   an entry, by time
+//	  index/<namespace>/<layer>/tttt/tt/tt/tttttttt-n-<run>   a note: the run has changed, and keeps its place
+//	  index/<namespace>/<layer>/tttt/tt/tt/tttttttt-d         a note: files are being deleted
 //	  runs/<namespace>/<layer>/<run>/o-tttttttttttttttt       the same entry, by run
 //	  runs/<namespace>/<layer>/<run>/summary-<attempt>        derived from plan.json
 //	  probe/<random>                                          a check of permissions
@@ -39,9 +41,6 @@ const (
 	// CompleteName is the name of the object that marks a layer's index as
 	// complete. It sorts before every entry, so the first page shows it.
 	CompleteName = "0-complete"
-	// MarksName and AddressesName are derived from the index, and sort likewise.
-	MarksName     = "1-marks"
-	AddressesName = "2-addresses"
 )
 
 // A Tree is a top-level folder that is divided by namespace, then by layer or repository.
@@ -89,12 +88,6 @@ func (b Bundle) Key() blob.Key {
 
 // CompleteKey returns the key of the object named CompleteName.
 func (l Layer) CompleteKey() blob.Key { return l.In(Index).Key(CompleteName) }
-
-// MarksKey returns the key of the object named MarksName.
-func (l Layer) MarksKey() blob.Key { return l.In(Index).Key(MarksName) }
-
-// AddressesKey returns the key of the object named AddressesName.
-func (l Layer) AddressesKey() blob.Key { return l.In(Index).Key(AddressesName) }
 
 // SummaryKey returns where the summary of an attempt's plan is kept.
 func (r Run) SummaryKey(attempt int) blob.Key {
@@ -200,14 +193,11 @@ func (e Entry) parts() (stamp, origin string) {
 
 // IndexName returns the name that r's entry is listed by under its layer's
 // folder in Index. Names compare as places in history do, newest first.
-func (r Run) IndexName(e Entry) string {
-	t, origin := e.parts()
-	return t[:4] + "/" + t[4:6] + "/" + t[6:8] + "/" + t[8:] + "-" + origin + "-" + r.name
-}
+func (r Run) IndexName(e Entry) string { return Mention{Entry: e, Run: r.name}.Name() }
 
 // ByTimeKey returns the key of the entry's half that is listed by time.
 func (r Run) ByTimeKey(e Entry) blob.Key {
-	return r.layer.In(Index).Key(strings.Split(r.IndexName(e), "/")...)
+	return r.layer.MentionKey(Mention{Entry: e, Run: r.name})
 }
 
 // ByRunKey returns the key of the entry's half that is listed by run. A listing
@@ -217,15 +207,10 @@ func (r Run) ByRunKey(e Entry) blob.Key {
 	return r.In(ByRun).Key(origin + "-" + t)
 }
 
-// ParseIndexName reads a name listed under l.In(Index).
+// ParseIndexName reads the name of an entry, as listed under l.In(Index).
 func (l Layer) ParseIndexName(listed string) (Run, Entry, bool) {
-	parts := strings.SplitN(listed, "-", 3)
-	if len(parts) != 3 {
-		return Run{}, Entry{}, false
-	}
-	entry, ok := parseEntry(strings.ReplaceAll(parts[0], "/", ""), parts[1])
-	run, err := l.Run(parts[2])
-	return run, entry, ok && err == nil && run.IndexName(entry) == listed
+	m, ok := l.ParseMention(listed)
+	return Run{l, m.Run}, m.Entry, ok && !m.Note
 }
 
 // ParseByRunName reads a name listed under a run's folder in ByRun.

@@ -3,15 +3,18 @@ package core
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"time"
 
+	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/store"
 	"github.com/planstore/planstore/internal/views"
+	"github.com/planstore/planstore/pkg/api"
 )
 
 // A Core is one replica's access to a bucket.
@@ -44,6 +47,16 @@ func New(objects *object.Bucket, opts Options) *Core {
 	c.Logs = livelog.New(objects, c.Index)
 	c.Store = store.New(objects, c.Index, c.Logs)
 	c.Views = views.New(objects, c.Index, c.Store, log)
-	c.Maintenance = maintenance.New(objects, c.Index, c.Logs, c.Store, c.Views)
+	c.Views.Approvals = unprotected{}
+	c.Maintenance = maintenance.New(objects, c.Index, c.Logs, c.Views)
 	return c
+}
+
+type unprotected struct{}
+
+func (unprotected) State(context.Context, *history.Layer, artifact.Layer, api.PlanSource) (api.ApprovalState, error) {
+	return "", nil
+}
+func (unprotected) ApprovedBy(context.Context, artifact.Layer, api.PlanSource, time.Time) ([]string, error) {
+	return nil, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/maintenance"
+	"github.com/planstore/planstore/internal/retention"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/internal/views"
 	"github.com/planstore/planstore/pkg/api"
@@ -50,7 +51,7 @@ func TestTheLatestPlanIsCheapBehindManyRuns(t *testing.T) {
 
 func TestMarksAreNeverStale(t *testing.T) {
 	for want, change := range map[string]func(*world){
-		"p1": func(w *world) { _ = w.Store.DeleteRun(t.Context(), w.run("p2")) },
+		"p1": func(w *world) { _ = w.Index.DeleteRun(t.Context(), w.run("p2")) },
 		"p1, with p2 removed behind the server's back": func(w *world) {
 			for _, key := range w.keysUnder("layers/team/net/p2/") {
 				_ = w.memory.Delete(t.Context(), keyOf(key))
@@ -134,7 +135,7 @@ func TestALongSeriesCostsNoMoreThanAShortOne(t *testing.T) {
 		}
 		used := calls.Load()
 		w.pass(2 * units.Day)
-		w.gc(w.Core, maintenance.Retention{})
+		w.gc(w.Core, retention.Policy{})
 		if got := w.status(w.replica(envelope.Format{}, nil)); !got.Plan.Since.Equal(first) || got.LastApply != nil || w.status(fresh).LastApply != nil {
 			t.Errorf("after gc: %+v and %+v", got.Plan, got.LastApply)
 		}
@@ -264,7 +265,7 @@ func TestCatchingUpWithBurrito(t *testing.T) {
 	w.happenInBurrito("p2")
 	var said string
 	job := &maintenance.Job{DryRun: true, Report: func(e api.Event) { said += e.Reason }}
-	if err := w.Maintenance.GC(t.Context(), job, maintenance.Retention{}); err != nil || !strings.Contains(said, "history lacks 1") {
+	if err := w.Maintenance.GC(t.Context(), job, retention.Policy{}); err != nil || !strings.Contains(said, "history lacks 1") {
 		t.Errorf("gc says %q, %v", said, err)
 	}
 	if runs, layer, _, err := w.Maintenance.CountUnlisted(t.Context(), 1); runs != 1 || layer != w.layer || err != nil {
@@ -279,7 +280,7 @@ func TestCatchingUpWithBurrito(t *testing.T) {
 func TestASummaryWrittenDuringADeleteGoesWithIt(t *testing.T) {
 	between(t,
 		func(w *world) { w.happen("p1") },
-		func(w *world, s *Core) { _ = s.Store.DeleteRun(t.Context(), w.run("p1")) },
+		func(w *world, s *Core) { _ = s.Index.DeleteRun(t.Context(), w.run("p1")) },
 		func(w *world) { _, _ = w.Views.LayerStatus(t.Context(), w.layer, api.AllLayers) },
 		func(w *world) {
 			if left := w.keysUnder(w.run("p1").SummaryKey(0).String()); len(left) > 0 {

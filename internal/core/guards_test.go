@@ -74,7 +74,7 @@ func TestSummaryOfARunDeletedMeanwhileIsNotKept(t *testing.T) {
 			_ = s.Views.Summary(t.Context(), must(s.Index.Load(t.Context(), w.run("p1"))), 0, func(*api.Summary) error { return nil })
 		},
 		func(w *world) {
-			if err := w.Store.DeleteRun(t.Context(), w.run("p1")); err != nil {
+			if err := w.Index.DeleteRun(t.Context(), w.run("p1")); err != nil {
 				t.Error(err)
 			}
 		},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -256,4 +257,27 @@ func (w *world) summary(s *Core, id artifact.ID) (summary api.Summary) {
 		w.t.Fatal(err)
 	}
 	return summary
+}
+
+// underived starts a replica that finds no checkpoint, and stores none.
+func (w *world) underived() *Core {
+	return w.replica(envelope.Format{}, func(_ context.Context, op, name string, call func() error) error {
+		if base := path.Base(name); op != "list" && strings.HasPrefix(name, "planstore/index/") && (strings.HasPrefix(base, "1-") || strings.HasPrefix(base, "2-")) {
+			return blob.ErrNotFound
+		}
+		return call()
+	})
+}
+
+func listTimeline(ctx context.Context, s *Core, f views.TimelineFilter, limit int) ([]api.TimelineItem, error) {
+	var items []api.TimelineItem
+	f.Namespace = testNamespace
+	for p := (views.Paging{Limit: limit}); ; {
+		page, err := s.Views.Timeline(ctx, f, p)
+		items = append(items, page.Items...)
+		if err != nil || page.NextCursor == "" {
+			return items, err
+		}
+		p.Cursor = page.NextCursor
+	}
 }

@@ -218,7 +218,7 @@ func TestUploadRacingADeleteIsListedOrGone(t *testing.T) {
 		setUp := func(w *world) { w.happen("p1"); w.wantHistory("p1"); w.pass(2 * units.Day) }
 		put := func(w *world, s *Core) { w.put(s, w.id("p1", 1, name), "late") }
 		remove := func(w *world, s *Core) {
-			if err := s.Store.DeleteRun(t.Context(), w.run("p1")); err != nil {
+			if err := s.Index.DeleteRun(t.Context(), w.run("p1")); err != nil {
 				t.Error(err)
 			}
 		}
@@ -240,11 +240,11 @@ func TestDeleteLeavesNothing(t *testing.T) {
 	w.summary(w.Core, w.id("p1", 0, artifact.PlanJSON))
 	w.wantHistory("p1 p10 a2")
 	w.pass(2 * units.Day)
-	if err := w.Store.DeleteRun(t.Context(), w.run("p1")); err != nil {
+	if err := w.Index.DeleteRun(t.Context(), w.run("p1")); err != nil {
 		t.Fatal(err)
 	}
 	w.wantHistory("p10 a2")
-	if err := w.Store.DeleteLayer(t.Context(), w.layer); err != nil {
+	if err := w.Index.DeleteLayer(t.Context(), w.layer); err != nil {
 		t.Fatal(err)
 	}
 	w.wantHistory("")

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
-	"github.com/planstore/planstore/internal/maintenance"
+	"github.com/planstore/planstore/internal/retention"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -28,7 +28,7 @@ func TestGCSealsALogOnlyOnceItIsLost(t *testing.T) {
 	must(w.Store.PutRecord(t.Context(), w.run("live"), 0, api.Record{Action: api.KindApply, State: api.Running}))
 	must(w.Logs.Append(t.Context(), w.liveID(), 0, []byte("abc"), 100))
 	for _, wantPieces := range []int{1, 0} {
-		w.gc(w.Core, maintenance.Retention{OlderThan: time.Hour})
+		w.gc(w.Core, retention.Policy{OlderThan: time.Hour})
 		got, err := readLog(t.Context(), w.Core, w.liveID())
 		if pieces := w.keysUnder("layers/team/net/live/0/live/"); got != "abc" || len(pieces) != wantPieces {
 			t.Errorf("the log is %q, %v, in pieces %q", got, err, pieces)

@@ -1,10 +1,8 @@
 package core
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -12,44 +10,36 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/object"
+	"github.com/planstore/planstore/internal/retention"
+	"github.com/planstore/planstore/internal/timeline"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/internal/views"
 	"github.com/planstore/planstore/pkg/api"
 )
 
-// TestPipelineSimulation drives runners that keep records and live logs through
-// the failing replicas of TestSimulation, beside PUTs, deletes and gc. Every
-// acknowledged byte must be read back once and in order, and status and search
-// must say what a plain reading of the whole history says.
+// TestPipelineSimulation drives runners through the failing replicas of
+// TestSimulation. They reuse run names, retry, overlap, are lost and come back,
+// beside Burrito's pods, deletes, and a gc that is killed at any call. Every
+// answer must be that of a plain model, and of a replica that has nothing derived.
 func TestPipelineSimulation(t *testing.T) {
 	for seed := range *simulationSeeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			p := &pipelines{jobs: map[string]*job{}, simulation: &simulation{world: newWorld(t), seed: seed, rand: rand.New(rand.NewPCG(seed, 1))}}
-			for p.step < 400 {
+			p := &pipelines{simulation: &simulation{world: newWorld(t), seed: seed, rand: rand.New(rand.NewPCG(seed, 1))}}
+			for p.step < 350 {
 				p.advance()
 			}
 		})
 	}
 }
 
-// A job is a runner, and what it has been told is stored.
-type job struct {
-	name   string
-	record api.Record
-	// address is what its plan changes, once that is stored.
-	address string
-	// printed is all of its output, of which acknowledged is known to be stored.
-	printed      string
-	acknowledged int
-}
-
 type pipelines struct {
 	*simulation
-	jobs map[string]*job
+	model
 }
 
 // retry calls f on one replica after another until it succeeds, as a runner does.
@@ -68,71 +58,99 @@ func (p *pipelines) retry(f func(*Core) error) {
 }
 
 func (p *pipelines) pick(holds func(*job) bool) *job {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(p.jobs)), func(name string) bool { return !holds(p.jobs[name]) })
-	if len(names) == 0 {
+	jobs := slices.DeleteFunc(slices.Clone(p.jobs), func(j *job) bool { return !holds(j) })
+	if len(jobs) == 0 {
 		return nil
 	}
-	return p.jobs[names[p.rand.IntN(len(names))]]
+	// The newer, the likelier.
+	return jobs[p.rand.IntN(1+p.rand.IntN(len(jobs)))]
 }
 
 func (p *pipelines) send(j *job) {
 	p.retry(func(s *Core) error {
-		_, err := s.Store.PutRecord(p.t.Context(), p.run(j.name), 0, j.record)
+		_, err := s.Store.PutRecord(p.t.Context(), p.run(j.Run), j.Attempt, *j.record)
 		return err
 	})
 }
 
 func (p *pipelines) store(j *job, name artifact.Name, text string) {
 	p.retry(func(s *Core) error {
-		_, err := s.Store.Put(p.t.Context(), p.id(j.name, 0, name), upload(text))
+		_, err := s.Store.Put(p.t.Context(), p.id(j.Run, j.Attempt, name), upload(text))
 		return err
 	})
+	j.held |= name.Set()
 }
 
 func (p *pipelines) advance() {
 	p.step++
-	p.pass([]time.Duration{time.Millisecond, time.Second, 3 * time.Second, 20 * time.Second, 5 * time.Hour}[p.rand.IntN(5)])
-	running := p.pick(func(j *job) bool { return j.record.State == api.Running })
+	p.pass([]time.Duration{time.Millisecond, time.Second, 3 * time.Second, 20 * time.Second, 70 * time.Second, 5 * time.Hour}[p.rand.IntN(6)])
+	running := p.pick((*job).unfinished)
 	switch roll := p.rand.IntN(100); {
-	case running == nil && roll < 60 || roll < 8:
-		j := &job{name: fmt.Sprint("r", p.step), record: api.Record{Action: api.KindPlan, State: api.Running, Speculative: roll%4 == 0}}
-		if plan := p.pick(func(j *job) bool { return j.address != "" }); plan != nil && roll%3 == 0 {
-			j.record = applyOf(plan.name, api.Running)
-		}
-		p.jobs[j.name] = j
-		p.send(j)
-	case roll < 32:
+	case running == nil && roll < 45 || roll < 8:
+		p.begin()
+	case roll < 16:
 		for range 1 + roll%3*8 {
 			p.print(running)
 		}
-	case roll < 35:
+	case roll < 19:
 		p.send(running)
-	case roll < 38:
+	case roll < 21:
 		running.printed = fmt.Sprintln("the whole log, at step", p.step)
 		running.acknowledged = len(running.printed)
 		p.pass(3 * time.Minute) // a PUT would wait for a sealing whose replica has just died
 		p.store(running, artifact.RunLog, running.printed)
-	case roll < 60:
+	case roll < 45:
 		p.finish(running)
-	case roll < 86:
+	case roll < 56:
+		p.runPod()
+	case roll < 59:
+		p.uploadAgain()
+	case roll < 88:
 		p.check()
-	case roll < 90:
+	case roll < 91:
 		if j := p.pick(func(*job) bool { return true }); j != nil {
-			p.retry(func(s *Core) error { return s.Store.DeleteRun(p.t.Context(), p.run(j.name)) })
-			delete(p.jobs, j.name)
+			p.retry(func(s *Core) error { return s.Index.DeleteRun(p.t.Context(), p.run(j.Run)) })
+			p.sync()
 		}
-	case roll < 98:
+	case roll < 99:
 		p.collect()
 	default:
 		_ = p.pickReplica().Maintenance.Rewrite(p.t.Context(), new(maintenance.Job), 0)
 	}
 }
 
+// newJob takes the next attempt of one of a few names, or a name of its own.
+func (p *pipelines) newJob(names ...string) *job {
+	names = append(names, fmt.Sprint("r", p.step))
+	j := &job{PlanSource: api.PlanSource{Run: names[p.rand.IntN(len(names))]}, began: p.time()}
+	if p.numbers == nil {
+		p.numbers = map[string]int{}
+	}
+	j.Attempt = p.numbers[j.Run]
+	p.numbers[j.Run]++
+	return j
+}
+
+func (p *pipelines) begin() {
+	j := p.newJob("main", "main", "job")
+	j.record = &api.Record{Action: api.KindPlan, State: api.Running, Speculative: p.rand.IntN(5) == 0}
+	if roll := p.rand.IntN(12); roll < 4 {
+		j.record = &api.Record{Action: api.KindApply, State: api.Running}
+		if plan := p.pick((*job).isPlan); plan != nil && roll > 0 {
+			j.record.Plan = &plan.PlanSource
+		}
+	}
+	p.send(j)
+	j.held = artifact.Record.Set()
+	p.toHead(j)
+}
+
 // print makes one try to append what is not yet acknowledged, from a little before it.
 func (p *pipelines) print(j *job) {
 	p.step++
 	j.printed += fmt.Sprintln("line", p.step)
-	from, s, id := max(0, j.acknowledged-p.rand.IntN(3)), p.pickReplica(), p.id(j.name, 0, artifact.RunLog)
+	from := max(0, j.acknowledged-p.rand.IntN(3))
+	s, id := p.pickReplica(), p.id(j.Run, j.Attempt, artifact.RunLog)
 	log, err := s.Logs.Append(p.t.Context(), id, int64(from), []byte(j.printed[from:]), 1<<20)
 	if _, refused := errors.AsType[*livelog.ConflictError](err); refused || err == nil && int(log.Size) != len(j.printed) {
 		p.failf("%s: %+v, %v after %d bytes", id, log, err, len(j.printed))
@@ -145,143 +163,185 @@ func (p *pipelines) print(j *job) {
 	}
 }
 
+func (p *pipelines) storePlan(j *job) {
+	text := emptyPlan
+	if n := p.rand.IntN(2 + int(p.seed%3)); n > 0 {
+		j.address = fmt.Sprint("a.v", n)
+		text = planDeleting(j.address)
+	}
+	p.store(j, artifact.PlanJSON, text)
+	p.store(j, artifact.ShortDiff, "diff")
+	p.store(j, artifact.PlanBin, "PK"+text)
+	if j.record != nil {
+		j.record.SHA256 = digestsOf(text)
+	}
+}
+
 func (p *pipelines) finish(j *job) {
-	if j.record.State = api.Succeeded; p.rand.IntN(4) == 0 {
+	failed := p.rand.IntN(4) == 0
+	if !failed && j.record.Action == api.KindPlan {
+		p.storePlan(j)
+	}
+	j.record.State = api.Succeeded
+	if failed {
 		j.record.State = api.Failed
-	} else if j.record.Action == api.KindPlan {
-		j.address = fmt.Sprint("a.v", p.rand.IntN(1+int(p.seed%3)))
-		p.store(j, artifact.PlanJSON, planDeleting(j.address))
-		p.store(j, artifact.ShortDiff, "diff")
-		p.store(j, artifact.PlanBin, "PK")
 	}
 	p.send(j)
-	if left := livelog.PiecesOf(must(p.Index.ListRun(p.t.Context(), p.run(j.name))), 0); len(left.Cover)+len(left.Spare) > 0 {
-		p.failf("an ended attempt has pieces: %+v", left)
+	p.toHead(j)
+	p.wantLog(p.Core, j)
+}
+
+// runPod uploads as Burrito does, with no record.
+func (p *pipelines) runPod() {
+	j := p.newJob()
+	switch p.rand.IntN(4) {
+	case 0:
+		p.store(j, artifact.RunLog, "failed")
+	case 1:
+		p.store(j, artifact.ShortDiff, "Apply Successful")
+	default:
+		p.storePlan(j)
 	}
+	j.began = p.time()
+	p.toHead(j)
+}
+
+// uploadAgain sends a file that must not move its attempt.
+func (p *pipelines) uploadAgain() {
+	if j := p.pick(func(j *job) bool { return j.holdsPlan() && j.held.Has(artifact.PlanJSON) }); j != nil {
+		p.store(j, artifact.PrettyPlan, "pretty")
+	}
+}
+
+// sync takes deletions into the model, and which of its running attempts are lost. It returns what is gone.
+func (p *pipelines) sync() (gone []*job) {
+	for _, j := range p.jobs {
+		r := must(p.Index.Load(p.t.Context(), p.run(j.Run)))
+		j.held = r.Files.Of(j.Attempt)
+		record, _ := r.Record(j.Attempt)
+		j.lost = record != nil && record.State == api.Lost
+		j.heard = time.Time{}
+		if j.lost {
+			j.heard = timeline.Timeline{Attempts: must(p.Index.Attempts(p.t.Context(), r))}.Find(j.PlanSource).Heard
+		}
+		if !j.held.HasAny(artifact.Anything) {
+			gone = append(gone, j)
+		}
+	}
+	p.jobs = slices.DeleteFunc(p.jobs, func(j *job) bool { return slices.Contains(gone, j) })
+	return gone
 }
 
 func (p *pipelines) collect() {
-	before := must(listRuns(p.t.Context(), p.Core, p.layer, 1000))
-	policy := maintenance.Retention{OlderThan: time.Duration(p.rand.IntN(2)) * units.Day, KeepPlans: p.rand.IntN(8), KeepApplies: p.rand.IntN(3) - 1, KeepFailed: p.rand.IntN(3)}
-	p.retry(func(s *Core) error {
-		job := new(maintenance.Job)
-		if err := s.Maintenance.GC(p.t.Context(), job, policy); err != nil || job.Totals().Failed > 0 {
-			// What a failed gc deleted may linger in marks until the next one ends.
-			p.must(p.Index.NewEpoch(p.t.Context(), p.layer))
-		}
-		return nil
-	})
-	gone := map[string]bool{}
-	for _, run := range before {
-		files := must(p.Index.ListRun(p.t.Context(), p.run(run.Name)))
-		// One that gc has begun to delete is finished off here.
-		if len(run.Artifacts) > 0 && !slices.Equal(run.Artifacts, must(p.describe(run.Name)).Artifacts) || len(files) == 0 || !p.logIsWhole(p.jobs[run.Name]) {
-			p.must(p.Store.DeleteRun(p.t.Context(), p.run(run.Name)))
-			if gone[run.Name] = true; run.Record.State == api.Running {
-				p.failf("gc deleted %s, which is running", run.Name)
-			}
-			delete(p.jobs, run.Name)
+	p.sync()
+	before := p.model.status()
+	plans, wasRunning := map[*job]*job{}, map[*job]bool{}
+	for _, j := range p.jobs {
+		plans[j] = p.planOf(j)
+		wasRunning[j] = j.state() == api.Running
+	}
+	policy := retention.Policy{OlderThan: time.Duration(p.rand.IntN(2)) * units.Day, KeepPlans: p.rand.IntN(6), KeepApplies: p.rand.IntN(3) - 1, KeepFailed: p.rand.IntN(3)}
+	s, _ := p.crashingAt(envelope.Format{}, 1+p.rand.Int64N(int64(20+20*len(p.jobs))))
+	_ = s.Maintenance.GC(p.t.Context(), new(maintenance.Job), policy)
+
+	for _, j := range p.sync() {
+		changed := j.isApply() && (plans[j] == nil || plans[j].address != "")
+		if wasRunning[j] || changed && policy.KeepApplies == retention.KeepAll {
+			p.failf("gc with %+v deleted %v", policy, j)
 		}
 	}
 	for _, j := range p.jobs {
-		if plan := j.record.Plan; plan != nil && gone[plan.Run] {
-			p.failf("gc kept %s and deleted its plan", j.name)
+		if plan := plans[j]; plan != nil && plan.held&artifact.PlanFiles == 0 && plan.address != "" {
+			p.failf("gc kept %v and deleted its plan", j)
+		}
+		// Part of a log may be gone, if gc was killed inside its run.
+		if got, _ := readLog(p.t.Context(), p.Core, p.id(j.Run, j.Attempt, artifact.RunLog)); len(got) < j.acknowledged {
+			p.must(p.Index.DeleteRun(p.t.Context(), p.run(j.Run)))
+			defer p.sync()
 		}
 	}
-}
-
-func (p *pipelines) describe(name string) (api.Run, error) {
-	run, err := p.Views.Run(p.t.Context(), history.Selector{Layer: p.layer, Run: new(p.run(name))})
-	if errors.Is(err, object.ErrNotFound) {
-		err = nil
+	after := p.model.status()
+	after.lastApply = before.lastApply // one that succeeded long ago may go
+	if after.String() != before.String() {
+		p.failf("gc with %+v changed the status from\n%v\nto\n%v", policy, before, after)
 	}
-	return run, err
 }
 
-func (p *pipelines) logIsWhole(j *job) bool {
-	got, err := readLog(p.t.Context(), p.Core, p.id(j.name, 0, artifact.RunLog))
-	return (err == nil || errors.Is(err, object.ErrNotFound)) && len(got) >= j.acknowledged
+func (p *pipelines) wantLog(s *Core, j *job) {
+	got, err := readLog(p.t.Context(), s, p.id(j.Run, j.Attempt, artifact.RunLog))
+	wrong := err != nil && !errors.Is(err, object.ErrNotFound) || len(got) < j.acknowledged || !strings.HasPrefix(j.printed, got)
+	if wrong && !errors.Is(err, errInjected) {
+		p.failf("the log of %v is %q, %v; want the first %d bytes or more of %q", j, got, err, j.acknowledged, j.printed)
+	}
 }
 
 func (p *pipelines) check() {
+	p.sync()
+	if j := p.pick(func(j *job) bool { return j.record != nil }); j != nil {
+		p.wantLog(p.pickReplica(), j)
+	}
+	for name, s := range map[string]*Core{"a replica": p.pickReplica(), "the faultless one": p.Core, "one with nothing derived": p.underived()} {
+		for what, answer := range map[string]func(*Core) (got, want string, err error){"status": p.statusFrom, "timeline": p.timelineFrom, "search": p.searchFrom, "latest plan": p.latestFrom} {
+			if got, want, err := answer(s); !errors.Is(err, errInjected) && (err != nil || got != want) {
+				p.failf("the %s on %s is\n%s, %v\nwant\n%s\nof %v", what, name, got, err, want, p.jobs)
+			}
+		}
+	}
+}
+
+func (p *pipelines) statusFrom(s *Core) (got, want string, err error) {
+	status, err := s.Views.LayerStatus(p.t.Context(), p.layer, api.AllLayers)
+	if status == nil {
+		return "0", fmt.Sprint(len(p.jobs)), err
+	}
+	if strings.Contains(status.Error, errInjected.Error()) {
+		return "", "", errInjected
+	}
+	m := modelStatus{state: status.State, running: status.Running}
+	if plan := status.Plan; plan != nil {
+		m.plan, m.applied, m.outdated = api.PlanSource{Run: plan.Run, Attempt: plan.Attempt}, plan.Applied, plan.Outdated
+		for _, item := range must(listTimeline(p.t.Context(), p.underived(), views.TimelineFilter{}, 1000)) {
+			if item.Time.Equal(plan.Since) {
+				m.since = api.PlanSource{Run: item.Run, Attempt: item.Attempt}
+			}
+		}
+	}
+	if last := status.LastApply; last != nil {
+		m.lastApply = fmt.Sprint(api.PlanSource{Run: last.Run, Attempt: last.Attempt}, last.State)
+	}
+	return m.String(), p.model.status().String(), nil
+}
+
+func (p *pipelines) timelineFrom(s *Core) (got, want string, err error) {
+	items, err := listTimeline(p.t.Context(), s, views.TimelineFilter{}, 1+p.step%20)
+	for _, item := range items {
+		got += fmt.Sprint(item.Run, "/", item.Attempt, " ", item.Action, " ", item.State, " ", item.Counts != nil && item.Destroy > 0, "; ")
+	}
 	for _, j := range p.jobs {
-		got, err := readLog(p.t.Context(), p.replicas[0].orElse(p.Core), p.id(j.name, 0, artifact.RunLog))
-		if absent := errors.Is(err, object.ErrNotFound); !errors.Is(err, errInjected) && (err != nil && !absent || len(got) < j.acknowledged || !strings.HasPrefix(j.printed, got)) {
-			p.failf("the log of %s is %q, %v; want the first %d bytes or more of %q", j.name, got, err, j.acknowledged, j.printed)
+		plan := p.planOf(j)
+		if j.holdsPlan() {
+			plan = j
 		}
+		want += fmt.Sprint(j.Run, "/", j.Attempt, " ", j.action(), " ", j.state(), " ", plan != nil && plan.readable() && plan.address != "", "; ")
 	}
-	runs := must(listRuns(p.t.Context(), p.Core, p.layer, 1000))
-	if len(runs) != len(p.jobs) {
-		p.failf("%d runs are listed, of %d", len(runs), len(p.jobs))
-	}
-	if len(runs) == 0 {
-		return
-	}
-	got := must(p.pickReplica().Views.LayerStatus(p.t.Context(), p.layer, api.AllLayers))
-	if want := p.statusOf(runs); !strings.Contains(got.Error, errInjected.Error()) && describeStatus(*got) != describeStatus(want) {
-		p.failf("the status is\n%s (%s)\nwant\n%s", describeStatus(*got), got.Error, describeStatus(want))
-	}
-
-	var hits, gaps []string
-	for _, run := range runs {
-		j := p.jobs[run.Name]
-		if plan := j.record.Plan; plan == nil && j.address == "a.v0" {
-			hits = append(hits, j.name+":a.v0")
-		} else if plan != nil && p.jobs[plan.Run] == nil {
-			gaps = append(gaps, j.name+"?")
-		} else if plan != nil && p.jobs[plan.Run].address == "a.v0" {
-			hits = append(hits, j.name+":a.v0"+map[api.RunState]string{api.Succeeded: "*"}[j.record.State])
-		}
-	}
-	found, err := search(p.t.Context(), p.pickReplica(), views.Query{Address: "a.v0"}, 1+p.rand.IntN(20))
-	if want := strings.Join(slices.Concat(hits, gaps), " "); !errors.Is(err, errInjected) && found != want {
-		p.failf("the search gives\n%s, %v\nwant\n%s", found, err, want)
-	}
+	return got, want, err
 }
 
-func (r *simReplica) orElse(other *Core) *Core {
-	if r == nil || r.dead.Load() {
-		return other
-	}
-	return r.Core
+func (p *pipelines) searchFrom(s *Core) (got, want string, err error) {
+	q := views.Query{Address: "a.v1", Applied: p.step%2 == 0}
+	got, err = search(p.t.Context(), s, q, 1+p.step%7)
+	return got, p.model.search(q), err
 }
 
-func (p *pipelines) statusOf(runs []api.Run) (s api.LayerStatus) {
-	applied, broken := map[string]bool{}, false
-	var newest *api.Record
-	for _, run := range runs {
-		j := p.jobs[run.Name]
-		if j.record.Speculative {
-			continue
-		}
-		newest = cmp.Or(newest, run.Record)
-		switch {
-		case j.record.Plan != nil:
-			applied[j.record.Plan.Run] = applied[j.record.Plan.Run] || j.record.State == api.Succeeded
-			s.LastApply = cmp.Or(s.LastApply, &api.LastApply{Run: run.Name, State: run.Record.State})
-		case j.address == "":
-		case s.Plan == nil:
-			s.Plan = &api.PlanStatus{Run: run.Name, Applied: applied[run.Name], Since: run.Time}
-		case !broken && j.address == p.jobs[s.Plan.Run].address:
-			s.Plan.Since = run.Time
-		default:
-			broken = true
-		}
+func (p *pipelines) latestFrom(s *Core) (got, want string, err error) {
+	id, err := s.Index.Resolve(p.t.Context(), history.Selector{Layer: p.layer}, artifact.PlanBin)
+	if errors.Is(err, object.ErrNotFound) {
+		err = nil
 	}
-	switch {
-	case newest != nil && newest.State != api.Succeeded:
-		s.State = api.LayerState(newest.State)
-	case s.Plan == nil:
-		s.State = api.StateNoPlan
-	case s.Plan.Applied:
-		s.State = api.StateApplied
-	default:
-		s.State = api.StateDestroys
-	}
-	return s
+	return fmt.Sprint(api.PlanSource{Run: id.Run.Name(), Attempt: id.Attempt}), fmt.Sprint(p.model.status().plan), err
 }
 
-func describeStatus(s api.LayerStatus) string {
-	plan, apply := cmp.Or(s.Plan, new(api.PlanStatus)), cmp.Or(s.LastApply, new(api.LastApply))
-	return fmt.Sprint(s.State, "; plan ", plan.Run, " applied ", plan.Applied, " since ", plan.Since, "; apply ", apply.Run, " ", apply.State)
+func (p *pipelines) toHead(j *job) {
+	j.at = p.time()
+	p.jobs = slices.Insert(slices.DeleteFunc(p.jobs, func(other *job) bool { return other == j }), 0, j)
 }

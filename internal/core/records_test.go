@@ -16,6 +16,7 @@ import (
 	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/redact"
+	"github.com/planstore/planstore/internal/retention"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/internal/views"
 	"github.com/planstore/planstore/pkg/api"
@@ -95,7 +96,7 @@ func TestAnApplyUsesThePlanThatItNames(t *testing.T) {
 			if got := w.wantState(api.StateApplied, "main-2"); got.Plan.Inferred {
 				t.Error("a recorded apply reads as inferred")
 			}
-		} else if got := w.wantState(api.StateNoChanges, "pr-41"); got.Plan.Applied {
+		} else if got := w.wantState(api.StateOutdated, "pr-41"); got.Plan.Applied {
 			t.Error("a plan that no apply names reads as applied")
 		}
 		if left, doubt := w.masked("apply", "mains-Zq81x"); left != "" || doubt != "" {
@@ -103,7 +104,7 @@ func TestAnApplyUsesThePlanThatItNames(t *testing.T) {
 		}
 		w.push("main-3", changingPlan, false)
 		w.pass(2 * units.Day)
-		w.gc(w.Core, maintenance.Retention{KeepApplies: maintenance.KeepAll})
+		w.gc(w.Core, retention.Policy{KeepApplies: retention.KeepAll})
 		w.wantHistory("main-2 apply main-3")
 	}
 }
@@ -181,7 +182,7 @@ func TestAnotherAttemptDoesNotMakeAnOldPlanTheLatest(t *testing.T) {
 	w.push("new", emptyPlan, false)
 	for _, state := range []api.RunState{api.Running, api.Failed} {
 		w.record("old", 1, api.Record{Action: api.KindPlan, State: state})
-		w.wantState(api.StateNoChanges, "new")
+		w.wantState(api.LayerState(state), "new")
 	}
 }
 
@@ -215,8 +216,8 @@ func TestUploadingAPlanAgainDoesNotUnmaskItsApply(t *testing.T) {
 				t.Errorf("attempt %d: the log shows %q, with doubt %q", attempt, left, doubt)
 			}
 			w.pass(2 * units.Day)
-			w.gc(w.Core, maintenance.Retention{KeepApplies: 1})
-			w.wantHistory("n0 a2 p1")
+			w.gc(w.Core, retention.Policy{KeepApplies: 1})
+			w.wantHistory([]string{"n0 a2 p1", "a2 p1"}[attempt])
 		}
 	}
 }
@@ -256,9 +257,9 @@ func TestGCAndRecords(t *testing.T) {
 	w.pass(2 * units.Day)
 	w.record("running", 0, api.Record{Action: api.KindPlan, State: api.Running})
 	w.pass(time.Second)
-	w.gc(w.Core, maintenance.Retention{KeepPlans: 3})
+	w.gc(w.Core, retention.Policy{KeepPlans: 3})
 	w.wantHistory("m1 failed clean m5 running pr1 pr2 pr3")
-	w.gc(w.Core, maintenance.Retention{IdleLayers: time.Millisecond, LayerPattern: "*"})
+	w.gc(w.Core, retention.Policy{IdleLayers: time.Millisecond, LayerPattern: "*"})
 	w.wantHistory("m1 failed m5 running pr3")
 	if left := w.keysUnder("layers/team/net/pr1/"); len(left) > 0 {
 		t.Errorf("left behind: %q", left)
@@ -270,10 +271,10 @@ func TestGCKeepsARunningAttemptUntilItIsLost(t *testing.T) {
 	w.record("slow", 0, api.Record{Action: api.KindPlan, State: api.Running})
 	w.record("newer", 0, api.Record{Action: api.KindPlan, State: api.Succeeded})
 	w.pass(time.Second)
-	w.gc(w.Core, maintenance.Retention{})
+	w.gc(w.Core, retention.Policy{})
 	w.wantHistory("slow newer")
 	w.pass(2 * DefaultLostAfter)
-	w.gc(w.Core, maintenance.Retention{})
+	w.gc(w.Core, retention.Policy{})
 	w.wantHistory("newer")
 }
 
@@ -285,9 +286,9 @@ func TestGCKeepsAnApplyWhoseNextAttemptFailed(t *testing.T) {
 	w.push("p2", planDeleting("another.thing"), false)
 	w.apply("a2", "p2", api.Succeeded)
 	w.pass(units.Day)
-	w.gc(w.Core, maintenance.Retention{KeepApplies: maintenance.KeepAll})
+	w.gc(w.Core, retention.Policy{KeepApplies: retention.KeepAll})
 	w.wantHistory("p1 a1 p2 a2")
-	w.gc(w.Core, maintenance.Retention{KeepApplies: 1})
+	w.gc(w.Core, retention.Policy{})
 	w.wantHistory("p2 a2")
 }
 
@@ -301,7 +302,7 @@ func TestGCSparesAPlanWhoseApplyBeginsMeanwhile(t *testing.T) {
 			once.Do(func() { w.record("a3", 0, applyOf("p1", api.Running)) })
 		}
 		return call()
-	}), maintenance.Retention{})
+	}), retention.Policy{})
 	w.wantHistory("p1 p2 a3")
 }
 

@@ -66,7 +66,7 @@ func TestSlashedKeysAreReadListedAndDeleted(t *testing.T) {
 	if run := must(w.Views.Run(t.Context(), history.Selector{Layer: w.layer, Run: new(w.run("f0"))})); len(run.Attempts[0].Artifacts) != 1 {
 		t.Errorf("a hidden file is listed: %+v", run.Attempts)
 	}
-	if err := w.Store.DeleteLayer(t.Context(), w.layer); err != nil || len(w.keysUnder("/"))+len(w.keysUnder("layers/")) > 0 {
+	if err := w.Index.DeleteLayer(t.Context(), w.layer); err != nil || len(w.keysUnder("/"))+len(w.keysUnder("layers/")) > 0 {
 		t.Errorf("left %q, %v", w.memory.Keys(), err)
 	}
 }

@@ -37,8 +37,8 @@ func TestStoredRecordsLogsAndDerivedObjectsOpen(t *testing.T) {
 	}
 	w.clock.Store(time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC).UnixNano())
 	s := w.replica(envelope.Format{}, func(_ context.Context, op, name string, call func() error) error {
-		// Derived objects are made again once the rules change. Until then they must be what is used.
-		if plan.SummaryRules == 2 && (op == "get" && strings.HasSuffix(name, "plan.json") || strings.Contains(name, "/f9/")) {
+		// Summaries are made again once the rules change. Until then they must be what is used.
+		if plan.SummaryRules == 2 && op == "get" && strings.HasSuffix(name, "plan.json") {
 			t.Errorf("%s of %s", op, name)
 		}
 		return call()

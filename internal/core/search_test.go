@@ -11,7 +11,7 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/envelope"
-	"github.com/planstore/planstore/internal/maintenance"
+	"github.com/planstore/planstore/internal/retention"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/internal/views"
 	"github.com/planstore/planstore/pkg/api"
@@ -69,7 +69,7 @@ func TestSearch(t *testing.T) {
 	}
 	w.wantHits(w.Core, views.Query{Address: `*.y["a"]`, Applied: true}, `a2:module.db.y["a"]*`)
 	w.wantHits(w.Core, views.Query{Address: "*", Action: api.ActionDelete}, "a5:module.db.x* failed:module.db.x pr:module.db.x p4:module.db.x")
-	w.wantHits(w.Core, views.Query{Address: "m*b*x", Since: since, Applied: true}, "a5:module.db.x*")
+	w.wantHits(w.Core, views.Query{Address: "m*b*x", Scope: views.Scope{Since: since}, Applied: true}, "a5:module.db.x* failed?")
 	for _, pattern := range []string{"module.db", "z.z*z", "module.db.?", "*x*x"} {
 		w.wantHits(w.Core, views.Query{Address: pattern}, "")
 	}
@@ -86,18 +86,18 @@ func TestSearchNeverReturnsADeletedRun(t *testing.T) {
 	w.upload("big2", 0, planChanging(`"update"`, "a.big1", "a.big2", "a.big3"))
 	w.pass(2 * units.Day)
 	must(search(t.Context(), w.Core, views.Query{Address: "*"}, 100))
-	// As a replica that knows of no address index deletes it.
-	for _, key := range w.keysUnder("layers/team/net/big2/") {
+	// As the gc of format version 2 deletes it: with no note, but with the object that it cannot read.
+	for _, key := range append(w.keysUnder("layers/team/net/big2/"), "planstore/index/team/net/2-addresses") {
 		_ = w.memory.Delete(t.Context(), keyOf(key))
 	}
 	w.wantHits(w.Core, views.Query{Address: "a.big*"}, "big:a.big1 big:a.big2 big:a.big3")
 
-	w.gc(w.Core, maintenance.Retention{KeepPlans: 4})
-	stored, _, _ := w.memory.Get(t.Context(), w.layer.AddressesKey(), 0)
+	w.gc(w.Core, retention.Policy{KeepPlans: 4})
+	stored, _, _ := w.memory.Get(t.Context(), w.layer.CheckpointKey(artifact.Ledger), 0)
 	if text := string(must(io.ReadAll(stored))); strings.Contains(text, "a.p1") || !strings.Contains(text, "a.p2") {
 		t.Errorf("after gc the index is\n%s", text)
 	}
-	if err := w.Store.DeleteRun(t.Context(), w.run("p3")); err != nil || len(w.keysUnder(w.layer.AddressesKey().String())) > 0 {
+	if err := w.Index.DeleteRun(t.Context(), w.run("p3")); err != nil || len(w.keysUnder(w.layer.CheckpointKey(artifact.Ledger).String())) > 0 {
 		t.Errorf("the index outlives a delete: %v", err)
 	}
 	w.wantHits(w.Core, views.Query{Address: "*"}, "p5:a.p5 p4:a.p4 p2:a.p2")
@@ -133,15 +133,15 @@ func TestWhatIsDerivedIsEncryptedToo(t *testing.T) {
 	for _, s := range []*Core{decrypting, w.Core} {
 		w.status(s)
 		must(search(t.Context(), s, views.Query{Address: "*"}, 100))
-		for _, name := range []string{artifact.MarksName, artifact.AddressesName} {
-			h, err := s.Objects.Codec.Describe(t.Context(), w.memory, w.layer.In(artifact.Index).Key(name))
+		for _, name := range []artifact.Checkpoint{artifact.Status, artifact.Ledger} {
+			h, err := s.Objects.Codec.Describe(t.Context(), w.memory, w.layer.CheckpointKey(name))
 			if s == decrypting && err == nil || s != decrypting && h.Format != sealed {
 				t.Errorf("%s is stored as %s, %v", name, h.Format, err)
 			}
 		}
 	}
 	w.pass(2 * units.Day)
-	if w.rewrite(decrypting, false); len(w.keysUnder(w.layer.MarksKey().String()))+len(w.keysUnder(w.layer.AddressesKey().String())) > 0 {
+	if w.rewrite(decrypting, false); len(w.keysUnder(w.layer.CheckpointKey(artifact.Status).String()))+len(w.keysUnder(w.layer.CheckpointKey(artifact.Ledger).String())) > 0 {
 		t.Error("a rewrite left them under the old key")
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/object"
+	"github.com/planstore/planstore/internal/retention"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -51,6 +52,8 @@ type modelRun struct {
 	acknowledged     bool
 	earliest, latest time.Time
 	lastWrite        map[artifact.ID]time.Time
+	// unannounced is set while it has a file whose upload failed, which history may or may not show.
+	unannounced bool
 }
 
 func (r *modelRun) held() (set artifact.Set) {
@@ -195,9 +198,14 @@ func (s *simulation) upload(replica *Core, id artifact.ID) {
 	case err == nil || present != had || got != old:
 		s.failf("after a put of %s that returned %v, it holds %q", id, err, got)
 	}
-	if err != nil {
-		// A file whose upload was not acknowledged may stay hidden below a mark.
-		s.must(s.Index.NewEpoch(s.t.Context(), s.layer))
+	wasUnannounced := run.unannounced
+	if err != nil && run.files[id] == text {
+		run.unannounced = true
+	}
+	if err != nil && run.unannounced && s.rand.IntN(8) > 0 {
+		// As a client does, though not always, this sends it again.
+		run.unannounced = wasUnannounced
+		defer s.upload(s.replica(envelope.Format{}, nil), id)
 	}
 	if moves {
 		run.latest = now
@@ -226,22 +234,58 @@ func (s *simulation) read(id artifact.ID) {
 	o, _, err = s.pickReplica().Store.OpenHighest(s.t.Context(), id.Run, id.Name)
 	s.wantAnswer("the highest "+id.String(), run.files[id], o, err)
 
-	var want string
-	peers := id.Name.Set()
-	if artifact.PlanFiles.Has(id.Name) {
+	s.readLatest(id.Name)
+}
+
+// readLatest wants what a replica with nothing derived gives, and no attempt that another is surely newer than.
+func (s *simulation) readLatest(name artifact.Name) {
+	got, err := s.pickReplica().Index.Resolve(s.t.Context(), history.Selector{Layer: s.layer}, name)
+	unannounced := slices.ContainsFunc(slices.Collect(maps.Values(s.runs)), func(r *modelRun) bool { return r.unannounced })
+	if errors.Is(err, errInjected) || unannounced {
+		return
+	}
+	if want, wantErr := s.underived().Index.Resolve(s.t.Context(), history.Selector{Layer: s.layer}, name); got != want || (err == nil) != (wantErr == nil) {
+		s.failf("the latest is %s, %v; with nothing derived it is %s, %v", got, err, want, wantErr)
+	}
+	peers := name.Set()
+	if artifact.PlanFiles.Has(name) {
 		peers = artifact.PlanFiles
 	}
-	for _, listed := range s.history() {
-		if run := s.runs[listed.Name]; run.highest(peers, 0) >= 0 {
-			want = run.files[s.id(listed.Name, run.highest(peers, 0), id.Name)]
-			break
+	for _, run := range s.runs {
+		for id := range run.files {
+			if !peers.Has(id.Name) {
+				continue
+			}
+			if err != nil {
+				s.failf("the latest %s: %v, though there is %s", name, err, id)
+			}
+			answer := s.runs[got.Run.Name()]
+			if run.dated(id.Attempt).Sub(answer.dated(got.Attempt)) > history.SharedFor && run.dated(id.Attempt).Sub(answer.latest) > 0 {
+				s.failf("the latest is %s, though %s is newer", got, id)
+			}
 		}
 	}
-	replica := s.pickReplica()
-	if id, err = replica.Index.Resolve(s.t.Context(), history.Selector{Layer: s.layer}, id.Name); err == nil {
-		o, err = replica.Objects.Open(s.t.Context(), id)
+}
+
+// dated returns when an attempt's weightiest files were last written.
+func (r *modelRun) dated(attempt int) (at time.Time) {
+	for _, set := range []artifact.Set{artifact.PlanBin.Set() | artifact.PlanJSON.Set(), artifact.Results, artifact.Artifacts} {
+		for id := range r.files {
+			if id.Attempt == attempt && set.Has(id.Name) && r.lastWrite[id].After(at) {
+				at = r.lastWrite[id]
+			}
+		}
+		if !at.IsZero() && set != artifact.Artifacts {
+			return at
+		}
 	}
-	s.wantAnswer("the latest", want, o, err)
+	// A log alone is never newer than a higher attempt.
+	for id := range r.files {
+		if id.Attempt > attempt && r.dated(id.Attempt).Before(at) {
+			at = r.dated(id.Attempt)
+		}
+	}
+	return at
 }
 
 // history returns the true listing, checked against the model.
@@ -288,7 +332,7 @@ func (s *simulation) settle(mayGo func(artifact.ID) bool) {
 			}
 		}
 		if len(run.files) == 0 {
-			run.acknowledged, run.earliest = false, time.Time{}
+			run.acknowledged, run.earliest, run.unannounced = false, time.Time{}, false
 		} else if history.KindOf(run.held(), nil) != kind {
 			s.failf("%s is no longer a %s run", name, kind)
 		}
@@ -296,7 +340,7 @@ func (s *simulation) settle(mayGo func(artifact.ID) bool) {
 }
 
 func (s *simulation) delete(run artifact.Run) {
-	err := s.pickReplica().Store.DeleteRun(s.t.Context(), run)
+	err := s.pickReplica().Index.DeleteRun(s.t.Context(), run)
 	s.settle(func(id artifact.ID) bool { return id.Run == run })
 	if err == nil && len(s.runs[run.Name()].files) > 0 {
 		s.failf("%s outlived an acknowledged delete", run)
@@ -304,21 +348,21 @@ func (s *simulation) delete(run artifact.Run) {
 }
 
 func (s *simulation) collect() {
-	policy := maintenance.Retention{
+	policy := retention.Policy{
 		OlderThan: time.Duration(s.rand.IntN(2)) * units.Day,
 		KeepPlans: s.rand.IntN(3), KeepApplies: s.rand.IntN(3) - 1, KeepFailed: s.rand.IntN(2), IncludeImported: s.rand.IntN(2) == 0,
 	}
 	before := s.history()
-	hadBin := func(run api.Run) bool { return slices.Contains(run.Artifacts, api.PlanBin) }
+	latestPlan, noPlan := s.underived().Index.Resolve(s.t.Context(), history.Selector{Layer: s.layer}, artifact.PlanBin)
 	job := new(maintenance.Job)
 	finished := s.pickReplica().Maintenance.GC(s.t.Context(), job, policy) == nil && job.Totals().Failed == 0
 
 	protected := map[string]bool{}
-	needPlan := true
 	for i, listed := range before {
-		protected[listed.Name] = i == 0 || needPlan && hadBin(listed) || listed.Imported && !policy.IncludeImported
-		survived := len(must(s.Index.ListRun(s.t.Context(), s.run(listed.Name)))) > 0
-		needPlan = needPlan && !hadBin(listed) || listed.Kind != api.KindPlan && survived
+		protected[listed.Name] = i == 0 || listed.Imported && !policy.IncludeImported
+	}
+	if noPlan == nil {
+		protected[latestPlan.Run.Name()] = true
 	}
 	for name, run := range s.runs {
 		for id := range run.files {
@@ -332,7 +376,7 @@ func (s *simulation) collect() {
 }
 
 // wantExpiredGone fails on a run that gc has left, though no rule could keep it.
-func (s *simulation) wantExpiredGone(policy maintenance.Retention) {
+func (s *simulation) wantExpiredGone(policy retention.Policy) {
 	left := s.history()
 	onlyPlans := !slices.ContainsFunc(left, func(run api.Run) bool { return run.Kind != api.KindPlan })
 	for _, listed := range left {

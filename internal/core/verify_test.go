@@ -26,7 +26,7 @@ func TestVerifyReportsOnlyAMismatchThatLasts(t *testing.T) {
 				}
 				return call()
 			})
-			if err := slow.Store.DeleteRun(w.t.Context(), w.run("p1")); err != nil {
+			if err := slow.Index.DeleteRun(w.t.Context(), w.run("p1")); err != nil {
 				w.t.Error(err)
 			}
 		}, 0},

@@ -1,11 +1,13 @@
 package history
 
-// This file writes the history index, and walk.go reads it.
+// This file writes the history index; walk.go and fold.go read it.
 //
 // An entry is two empty objects, one listed by time and one by run, and counts
 // only when both exist. Of a run's entries that count, the one that outranks the
 // rest places it. That rule needs no memory of earlier pages and no conditional
 // write, and a crash at any step leaves it true.
+//
+// A note is one empty object. It tells folds that a run has changed, and does not move it.
 
 import (
 	"context"
@@ -114,14 +116,9 @@ func (x *Index) placeOf(ctx context.Context, run artifact.Run, listed *artifact.
 	return artifact.Entry{}, false, nil
 }
 
-// Enter calls write, which stores a file dated at, and moves its run to the head
+// Enter calls write, which stores an artifact dated at, and moves its run to the head
 // of history. It returns once both are durable, with the run's files if it had to list them.
 func (x *Index) Enter(ctx context.Context, id artifact.ID, write func(at time.Time) error) (Files, error) {
-	if id.Name == artifact.Record {
-		// A record can change what the run's other files mean.
-		x.StopSharing(id.Run.Layer())
-		defer x.StopSharing(id.Run.Layer())
-	}
 	now := x.Stamp()
 	entry, shared := x.claimEntry(id, now)
 	if entry == nil {
@@ -130,15 +127,49 @@ func (x *Index) Enter(ctx context.Context, id artifact.ID, write func(at time.Ti
 	if err := parallel.Both(func() error { return write(now) }, func() error { return x.awaitEntry(ctx, entry, shared) }); err != nil {
 		return nil, err
 	}
-	// If that was slow, a reader may have marked the entry as settled without the file.
 	allowed := settledSoon / 2
 	if shared {
 		allowed = settledAfter / 2
 	}
-	if x.now().Sub(entry.at) <= allowed {
-		return nil, nil
+	return nil, x.mentionAgain(ctx, id.Run, entry.at, allowed, true)
+}
+
+// EnterRecord calls write, which stores a record that arrived at a time, once the
+// index mentions that. A record that is stored therefore never lacks its mention.
+// With move set the mention is an entry, and otherwise a note.
+func (x *Index) EnterRecord(ctx context.Context, run artifact.Run, at time.Time, move bool, write func() error) error {
+	// A record can change what the run's other files mean.
+	x.StopSharing(run.Layer())
+	defer x.StopSharing(run.Layer())
+	if err := x.mention(ctx, run, at, move); err != nil {
+		return err
 	}
-	return nil, x.writeEntry(ctx, id.Run, artifact.Entry{UnixNano: x.Stamp().UnixNano()})
+	if err := write(); err != nil {
+		return err
+	}
+	return x.mentionAgain(ctx, run, at, settledSoon/2, move)
+}
+
+// mentionAgain follows a write that was slow, since a reader may have taken the
+// mention that it counted on as settled without it.
+func (x *Index) mentionAgain(ctx context.Context, run artifact.Run, mentioned time.Time, allowed time.Duration, move bool) error {
+	if x.now().Sub(mentioned) <= allowed {
+		return nil
+	}
+	return x.mention(ctx, run, x.Stamp(), move)
+}
+
+// Note tells every replica that a run has changed, as when a lost attempt comes back.
+func (x *Index) Note(ctx context.Context, run artifact.Run) error {
+	return x.mention(ctx, run, x.Stamp(), false)
+}
+
+func (x *Index) mention(ctx context.Context, run artifact.Run, at time.Time, move bool) error {
+	entry := artifact.Entry{UnixNano: at.UnixNano()}
+	if move {
+		return x.writeEntry(ctx, run, entry)
+	}
+	return x.putEmpty(ctx, run.Layer().MentionKey(artifact.Mention{Entry: entry, Run: run.Name(), Note: true}))
 }
 
 // EnteredSince returns the runs that may have had an upload since a time. It imports nothing.
@@ -169,9 +200,17 @@ func (x *Index) enterLog(ctx context.Context, id artifact.ID, now time.Time, wri
 	}
 	if namesThatDate(held.Names()).Has(artifact.RunLog) {
 		x.StopSharing(id.Run.Layer())
-		return held, x.writeEntry(ctx, id.Run, artifact.Entry{UnixNano: now.UnixNano()})
+		return held, x.mention(ctx, id.Run, now, true)
 	}
 	// This looks for the entry after the log is stored, and a delete looks for
 	// files after the entry is gone, so one of the two always sees the other.
-	return held, x.EnsureEntered(ctx, id.Run, held)
+	entry, err := x.EnsureEntered(ctx, id.Run, held)
+	if err != nil {
+		return nil, err
+	}
+	// Burrito's log follows its run within seconds, while folds still read the run for its entry.
+	if held.Of(id.Attempt).HasAny(artifact.Results|artifact.Record.Set()) && x.now().Sub(entry.Time()) <= settledAfter/2 {
+		return held, nil
+	}
+	return held, x.Note(ctx, id.Run)
 }

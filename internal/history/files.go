@@ -3,8 +3,11 @@ package history
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"hash/fnv"
 	"iter"
 	"slices"
+	"sort"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/blob"
@@ -14,6 +17,14 @@ import (
 type File struct {
 	artifact.ID
 	blob.Info
+}
+
+// sum changes when the file does. The time is included because the same bytes
+// uploaded again can keep their version.
+func (f File) sum() uint64 {
+	h := fnv.New64a()
+	fmt.Fprintln(h, f.Attempt, f.Name, f.Version, f.ModTime.UnixNano())
+	return h.Sum64()
 }
 
 // Files are the files of one run, by ascending attempt. A file that is stored
@@ -78,13 +89,12 @@ func (c Files) Find(attempt int, name artifact.Name) (File, bool) {
 }
 
 // Of returns the names that one attempt holds.
-func (c Files) Of(attempt int) (set artifact.Set) {
-	for _, f := range c {
-		if f.Attempt == attempt {
-			set |= f.Name.Set()
-		}
-	}
-	return set
+func (c Files) Of(attempt int) artifact.Set { return c.ofAttempt(attempt).Names() }
+
+func (c Files) ofAttempt(attempt int) Files {
+	start := sort.Search(len(c), func(i int) bool { return c[i].Attempt >= attempt })
+	end := sort.Search(len(c), func(i int) bool { return c[i].Attempt > attempt })
+	return c[start:end]
 }
 
 // Attempts returns the attempts that exist, lowest first.
@@ -103,7 +113,8 @@ func (c Files) attempts() iter.Seq2[int, artifact.Set] {
 	return func(yield func(int, artifact.Set) bool) {
 		var held artifact.Set
 		for i, f := range slices.Backward(c) {
-			if held |= f.Name.Set(); i > 0 && c[i-1].Attempt == f.Attempt {
+			held |= f.Name.Set()
+			if i > 0 && c[i-1].Attempt == f.Attempt {
 				continue
 			}
 			if !yield(f.Attempt, held) {

@@ -1,5 +1,5 @@
-// Package history keeps the order of each layer's runs in an index, reads their
-// records, and says what "latest" means and which plan a run used.
+// Package history keeps an index of when each layer's runs changed, and reads
+// their attempts from it as a timeline. It alone deletes runs and starts epochs.
 // docs/architecture.md explains the index.
 package history
 
@@ -16,9 +16,10 @@ import (
 )
 
 const (
-	// cacheEntries bounds each in-memory cache but that of records.
-	cacheEntries     = 10_000
-	recordCacheBytes = 16 << 20
+	// recentLayers is for how many layers the last entry and note are remembered.
+	recentLayers = 10_000
+	smallCache   = 5 << 20
+	largeCache   = 16 << 20
 )
 
 // Config is what an Index is made from, besides its bucket.
@@ -38,29 +39,32 @@ type Index struct {
 
 	mu        sync.Mutex
 	lastStamp int64
-	// entered holds the last entry that this replica wrote for each layer.
-	entered *cache.Cache[artifact.Layer, *recentEntry]
-	imports parallel.Tasks[artifact.Layer]
+	// These hold the last entry, and the last note of a deletion, that this replica wrote for each layer.
+	entered   *cache.Cache[artifact.Layer, *recentEntry]
+	announced *cache.Cache[artifact.Layer, announcement]
 
-	// What these hold is used only after a listing has confirmed it.
-	records *cache.Cache[artifact.ID, cachedRecord]
-	headers *cache.Cache[artifact.ID, envelope.Header]
-	places  *cache.Cache[artifact.Run, cachedPlace]
-	marks   *cache.Cache[artifact.Layer, *markSet]
+	imports parallel.Tasks[artifact.Layer]
+	folds   parallel.Tasks[checkpointKey]
+
+	records cache.Versioned[artifact.ID, *storedRecord]
+	headers cache.Versioned[artifact.ID, envelope.Header]
+	entries cache.Versioned[artifact.Run, []artifact.Entry]
+	// places has when a run's place was learnt, and checkpoints go by epoch.
+	places      cache.Versioned[artifact.Run, time.Time]
+	checkpoints cache.Versioned[checkpointKey, *checkpoint]
 }
 
 // New returns an Index.
 func New(objects *object.Bucket, cfg Config) *Index {
 	return &Index{
 		objects: objects, now: cfg.Now, log: cfg.Log, lostAfter: cfg.LostAfter,
-		entered: cache.New(cache.Options[artifact.Layer, *recentEntry]{MaximumSize: cacheEntries}),
-		headers: cache.New(cache.Options[artifact.ID, envelope.Header]{MaximumSize: cacheEntries}),
-		places:  cache.New(cache.Options[artifact.Run, cachedPlace]{MaximumSize: cacheEntries}),
-		marks:   cache.New(cache.Options[artifact.Layer, *markSet]{MaximumSize: cacheEntries}),
-		records: cache.New(cache.Options[artifact.ID, cachedRecord]{
-			MaximumWeight: recordCacheBytes,
-			Weigher:       func(_ artifact.ID, c cachedRecord) uint32 { return 512 + uint32(c.size) },
-		}),
+		entered:     cache.New(cache.Options[artifact.Layer, *recentEntry]{MaximumSize: recentLayers}),
+		announced:   cache.New(cache.Options[artifact.Layer, announcement]{MaximumSize: recentLayers}),
+		records:     cache.NewVersioned[artifact.ID, *storedRecord](largeCache),
+		headers:     cache.NewVersioned[artifact.ID, envelope.Header](smallCache),
+		entries:     cache.NewVersioned[artifact.Run, []artifact.Entry](smallCache),
+		places:      cache.NewVersioned[artifact.Run, time.Time](smallCache),
+		checkpoints: cache.NewVersioned[checkpointKey, *checkpoint](2 * largeCache),
 	}
 }
 

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"math"
 	"sync/atomic"
@@ -73,15 +74,17 @@ func (x *Index) ImportScanned(ctx context.Context, scan *LayerScan) (int64, erro
 	return added.Load(), err
 }
 
-// EnsureEntered gives a run that holds something a place in history, if it has none.
-func (x *Index) EnsureEntered(ctx context.Context, run artifact.Run, held Files) error {
-	if _, placed, err := x.placeOf(ctx, run, nil); placed || err != nil {
-		return err
+// EnsureEntered gives a run that holds something a place in history, if it has
+// none. It returns the entry that placed it already, or else the zero one.
+func (x *Index) EnsureEntered(ctx context.Context, run artifact.Run, held Files) (artifact.Entry, error) {
+	entry, placed, err := x.placeOf(ctx, run, nil)
+	if placed || err != nil {
+		return entry, err
 	}
 	if err := x.importRun(ctx, run, held.Scan()); err != nil {
-		return err
+		return entry, err
 	}
-	return x.NewEpoch(ctx, run.Layer())
+	return entry, x.NewEpoch(ctx, run.Layer())
 }
 
 func (x *Index) importRun(ctx context.Context, run artifact.Run, scan *RunScan) error {
@@ -105,4 +108,23 @@ func (x *Index) importedEntry(ctx context.Context, run artifact.Run, scan *RunSc
 	}
 	// A time in the future would keep the run ahead of those uploaded from now on.
 	return artifact.Entry{UnixNano: max(0, min(at, x.Stamp().UnixNano())), Imported: true}, nil
+}
+
+// NewEpoch makes every replica drop what it has derived from a layer's index. It
+// follows a change that no mention announces, as when a copy has added runs.
+func (x *Index) NewEpoch(ctx context.Context, layer artifact.Layer) error {
+	if _, err := x.objects.Blobs.Stat(ctx, layer.CompleteKey()); errors.Is(err, blob.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := x.markComplete(ctx, layer); !errors.Is(err, blob.ErrFull) {
+		return err
+	}
+	// With no marker there is no epoch at all.
+	return x.objects.Blobs.Delete(ctx, layer.CompleteKey())
+}
+
+func (x *Index) markComplete(ctx context.Context, layer artifact.Layer) error {
+	return x.objects.Blobs.Put(ctx, layer.CompleteKey(), blob.BytesBody([]byte(rand.Text())), "")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,19 +14,15 @@ import (
 	"github.com/planstore/planstore/internal/parallel"
 )
 
-var (
-	// ErrImporting means that a layer's history is still being read for the first time.
-	ErrImporting = errors.New("is being imported into history; try again shortly")
-	// ErrFar means that an answer lies further down than Layer.MaxLookups allows.
-	ErrFar = errors.New("the answer lies far down the history")
-)
+// ErrImporting means that a layer's history is still being read for the first time.
+var ErrImporting = errors.New("is being imported into history; try again shortly")
 
 const (
 	// firstPage is how many index objects to ask for when the first few will
 	// probably do. Disks and MinIO pay for each one listed.
 	firstPage = 16
 	// A Layer remembers this many runs and pages, so that a second question need not ask the store again.
-	rememberedRuns  = 4096
+	rememberedRuns  = 64
 	rememberedPages = 6
 
 	importPatience = 5 * time.Second
@@ -36,26 +33,35 @@ const (
 type Layer struct {
 	// ImportPatience is for how long, from its start, an import is waited for.
 	ImportPatience time.Duration
-	// MaxLookups, if not zero, is how many more runs a walk may look up before it fails with ErrFar.
-	MaxLookups int
 
 	index *Index
 	name  artifact.Layer
+	// began is before anything that the Layer remembers was read.
+	began time.Time
 
 	pages map[string]blob.Page // by cursor
-	// epoch changes whenever entries appear or vanish below the head. It is
-	// empty until the index is known to be complete.
+	// epoch changes whenever entries appear below the head. It is empty until
+	// the index is known to be complete.
 	epoch string
-	// importing lets walks go on while the layer is being imported.
+	// importing lets folds go on while the layer is being imported.
 	importing bool
 
 	mu   sync.Mutex
-	runs map[artifact.Run]*Run
+	runs map[string]*Run
 }
 
 // Layer returns a reader of one layer.
 func (x *Index) Layer(name artifact.Layer) *Layer {
-	return &Layer{ImportPatience: importPatience, index: x, name: name, pages: map[string]blob.Page{}, runs: map[artifact.Run]*Run{}}
+	l := &Layer{ImportPatience: importPatience, index: x, name: name}
+	l.forget()
+	return l
+}
+
+func (l *Layer) forget() {
+	l.began = l.index.now()
+	l.epoch = ""
+	l.pages = map[string]blob.Page{}
+	l.runs = map[string]*Run{}
 }
 
 // page reads a page of the index. Before the first, it has the layer imported if need be.
@@ -97,55 +103,90 @@ func listed(page blob.Page, name string) (blob.Info, bool) {
 	return page.Entries[i].Info, true
 }
 
-func (l *Layer) remembered(name artifact.Run) *Run {
+// Run returns a run with its files and records. Its Current is its highest attempt.
+func (l *Layer) Run(ctx context.Context, name string) (*Run, error) {
+	l.mu.Lock()
+	r := l.runs[name]
+	l.mu.Unlock()
+	if r != nil {
+		return r, nil
+	}
+	run, err := l.name.Run(strings.Clone(name))
+	if err != nil {
+		return nil, err
+	}
+	files, err := l.index.ListRun(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	if r, err = l.index.readRecords(ctx, run, files); err != nil {
+		return nil, err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.runs[name]
-}
-
-// lookUp returns a run with its files. Only if it may be wanted are its records read.
-func (l *Layer) lookUp(ctx context.Context, name artifact.Run, want Want) (r *Run, err error) {
-	if r = l.remembered(name); r == nil {
-		r = &Run{Run: name, Current: -1}
-		if r.Files, err = l.index.ListRun(ctx, name); err != nil {
-			return nil, err
-		}
-		l.mu.Lock()
-		if len(l.runs) < rememberedRuns {
-			l.runs[name] = r
-		}
-		l.mu.Unlock()
+	if len(l.runs) < rememberedRuns {
+		l.runs[run.Name()] = r
 	}
-	if r.records == nil && r.Files.Names().HasAny(want.files()) {
-		// History has this run here because of its last upload, so that one must not be hidden.
-		err = l.index.load(ctx, r, 0)
+	return r, nil
+}
+
+type listedMention struct {
+	artifact.Mention
+	name   string
+	stored int64 // by the store's clock
+}
+
+// A pager reads a layer's index, newest first.
+type pager struct {
+	layer *Layer
+	queue []listedMention
+	// cursor is that of the page in the queue, and next that of the one after it.
+	cursor, next string
+	started      bool
+	size         int
+	// stored is when the last of the mentions that were listed was stored.
+	stored int64
+}
+
+func (l *Layer) pager(firstSize int) *pager { return &pager{layer: l, size: firstSize} }
+
+func (p *pager) readPage(ctx context.Context) error {
+	page, err := p.layer.page(ctx, p.next, p.size)
+	if err != nil {
+		return err
 	}
-	return r, err
+	p.queue = p.layer.mentions(page)
+	for _, m := range p.queue {
+		p.stored = max(p.stored, m.stored)
+	}
+	p.cursor, p.next = p.next, page.Next
+	p.started = true
+	p.size = blob.MaxPage
+	return nil
 }
 
-// A cachedPlace holds while a run's files are the same, and no newer entry of it is listed.
-type cachedPlace struct {
-	entry artifact.Entry
-	sum   uint64
-	at    time.Time
+func (l *Layer) mentions(page blob.Page) (mentions []listedMention) {
+	for _, e := range page.Entries {
+		if m, ok := l.name.ParseMention(e.Name); ok {
+			mentions = append(mentions, listedMention{m, e.Name, e.ModTime.UnixNano()})
+		}
+	}
+	return mentions
 }
 
-// place sets r.Entry, unless no entry places r. listed is one of its entries by
-// time. noNewer says whether the index is known to list none newer than a given time.
-func (l *Layer) place(ctx context.Context, r *Run, listed artifact.Entry, noNewer func(artifact.Run, time.Time) bool) error {
-	if r.Entry != (artifact.Entry{}) {
+// peek returns nil if the queue is empty.
+func (p *pager) peek() *listedMention {
+	if len(p.queue) == 0 {
 		return nil
 	}
-	x, sum := l.index, r.Files.Scan().Sum
-	if c, ok := x.places.GetIfPresent(r.Run); ok && c.entry == listed && c.sum == sum && noNewer(r.Run, c.at) {
-		r.Entry = listed
-		return nil
-	}
-	asked := x.now()
-	entry, placed, err := x.placeOf(ctx, r.Run, &listed)
-	if placed {
-		r.Entry = entry
-		x.places.Set(r.Run, cachedPlace{entry, sum, asked})
-	}
-	return err
+	return &p.queue[0]
 }
+
+func (p *pager) dropThrough(name string) {
+	for len(p.queue) > 0 && p.queue[0].name <= name {
+		p.queue = p.queue[1:]
+	}
+}
+
+// ended reports whether there is no page after the one in the queue.
+func (p *pager) ended() bool { return p.started && p.next == "" }

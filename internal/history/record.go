@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/cache"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -46,13 +46,23 @@ type storedRecord struct {
 	Claim       string            `json:"claim,omitempty"`
 	Started     time.Time         `json:"started"`
 	Finished    time.Time         `json:"finished,omitzero"`
+	// First is set if its attempt held nothing when it began.
+	First bool `json:"first,omitempty"`
+	// Refused turns State, which is then failed, into refused.
+	Refused bool `json:"refused,omitempty"`
 	// Heard is when the runner sent it.
 	Heard time.Time `json:"heard"`
 }
 
-// EncodeRecord returns the stored form of a record that arrived at heard.
-func EncodeRecord(r api.Record, heard time.Time) ([]byte, error) {
-	s := storedRecord{
+// EncodeRecord returns the stored form of a record for one of the run's attempts, which arrived at heard.
+func (r *Run) EncodeRecord(attempt int, record api.Record, heard time.Time) ([]byte, error) {
+	stored, old := storeRecord(record, heard), r.records[attempt]
+	stored.First = r.Files.Of(attempt) == 0 || old.first && old.Started.Equal(record.Started)
+	return json.Marshal(stored)
+}
+
+func storeRecord(r api.Record, heard time.Time) *storedRecord {
+	s := &storedRecord{
 		Format: recordFormat, Action: string(r.Action), State: string(r.State), ExitCode: r.ExitCode, Speculative: r.Speculative,
 		BinSHA256: r.SHA256[api.PlanBin], JSONSHA256: r.SHA256[api.PlanJSON],
 		Commit: r.Commit, Branch: r.Branch, URL: r.URL, Labels: r.Labels,
@@ -63,7 +73,10 @@ func EncodeRecord(r api.Record, heard time.Time) ([]byte, error) {
 	if r.Plan != nil {
 		s.PlanRun, s.PlanAttempt = r.Plan.Run, r.Plan.Attempt
 	}
-	return json.Marshal(s)
+	if r.State == api.Refused {
+		s.State, s.Refused = string(api.Failed), true
+	}
+	return s
 }
 
 func (s *storedRecord) decode() *api.Record {
@@ -73,6 +86,9 @@ func (s *storedRecord) decode() *api.Record {
 		Tool: s.Tool, Workspace: s.Workspace, Mocked: s.Mocked, Cancelled: s.Cancelled,
 		By: s.By, Actor: s.Actor, Repository: s.Repository, Pod: s.Pod, Started: s.Started, Finished: s.Finished,
 		Job: s.Job, Claim: s.Claim,
+	}
+	if s.Refused {
+		r.State = api.Refused
 	}
 	if s.PlanRun != "" {
 		r.Plan = &api.PlanSource{Run: s.PlanRun, Attempt: s.PlanAttempt}
@@ -93,50 +109,60 @@ func Unfinished(r *api.Record) bool {
 	return r != nil && (r.State == api.Running || r.State == api.Lost)
 }
 
-type cachedRecord struct {
-	*storedRecord
-	version string
-	size    int64
+// recordSize is about how much memory r, which may be nil, takes.
+func recordSize(r *api.Record) (size int) {
+	if r == nil {
+		return 0
+	}
+	for key, value := range r.Labels {
+		size += len(key) + len(value)
+	}
+	return size + 2*cache.Overhead + len(r.URL)
 }
 
 // readRecord reads a record that a listing of files has just shown.
-func (x *Index) readRecord(ctx context.Context, f File, files Files) (*api.Record, error) {
-	if cached, ok := x.records.GetIfPresent(f.ID); ok && cached.version == f.Version {
+func (x *Index) readRecord(ctx context.Context, f File, files Files) (attemptRecord, error) {
+	if cached, ok := x.records.Get(f.ID, f.Version); ok {
 		// Lost is not taken from memory: a listing beside the attempt's end can show
 		// the old record, and neither pieces nor a run.log.
-		if record, err := x.withLiveness(ctx, cached.storedRecord, f.Attempt, files); err != nil || record.State != api.Lost {
+		if record, err := x.withLiveness(ctx, cached, f.Attempt, files); err != nil || record.State != api.Lost {
 			return record, err
 		}
 	}
 	o, err := x.objects.Open(ctx, f.ID)
 	if err != nil {
-		return nil, err
+		return attemptRecord{}, err
 	}
 	defer o.Close()
 	text, err := io.ReadAll(io.LimitReader(o, maxStoredRecord))
 	if err != nil {
-		return nil, err
+		return attemptRecord{}, err
 	}
 	stored := new(storedRecord)
 	if json.Unmarshal(text, stored) != nil || stored.Format != recordFormat {
-		return nil, fmt.Errorf("%s %w, or is from a newer planstore; send the record again, or upgrade this one", f.Key(), envelope.ErrDamaged)
+		return attemptRecord{}, fmt.Errorf("%s %w, or is from a newer planstore; send the record again, or upgrade this one", f.Key(), envelope.ErrDamaged)
 	}
-	x.records.Set(f.ID, cachedRecord{stored, o.Stored.Version, o.Size})
+	x.records.Set(f.ID, o.Stored.Version, stored, int(o.Size))
 	return x.withLiveness(ctx, stored, f.Attempt, files)
 }
 
 // withLiveness decodes a record, as lost if its running attempt has been silent for too long.
-func (x *Index) withLiveness(ctx context.Context, stored *storedRecord, attempt int, files Files) (*api.Record, error) {
-	record := stored.decode()
-	silent := func(since time.Time) bool { return x.now().Sub(since) > x.lostAfter }
-	appended := func(p File) bool {
-		return p.Attempt == attempt && p.Piece.End > 0 && !silent(time.Unix(0, p.Piece.UnixNano))
+func (x *Index) withLiveness(ctx context.Context, stored *storedRecord, attempt int, files Files) (attemptRecord, error) {
+	record := attemptRecord{Record: stored.decode(), heard: stored.Heard, first: stored.First}
+	if record.State != api.Running {
+		return record, nil
 	}
-	if record.State != api.Running || !silent(stored.Heard) || slices.ContainsFunc(files, appended) {
+	for _, f := range files.ofAttempt(attempt) {
+		if f.Piece.End > 0 {
+			record.heard = later(record.heard, time.Unix(0, f.Piece.UnixNano).UTC())
+		}
+	}
+	if x.now().Sub(record.heard) <= x.lostAfter {
 		return record, nil
 	}
 	logged, err := x.written(ctx, files, attempt, artifact.RunLog.Set(), true)
-	if err == nil && silent(logged) {
+	record.heard = later(record.heard, logged)
+	if x.now().Sub(record.heard) > x.lostAfter {
 		record.State = api.Lost
 	}
 	return record, err

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
+	"github.com/planstore/planstore/internal/timeline"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -29,6 +31,10 @@ type Run struct {
 type attemptRecord struct {
 	*api.Record
 	unreadable error
+	// heard is when its runner last gave a sign of life, if it is unfinished.
+	heard time.Time
+	// first is set if nothing was uploaded to the attempt before this record began.
+	first bool
 }
 
 // Record returns an attempt's record, which is nil if it has none. The error
@@ -48,7 +54,7 @@ func (r *Run) Kind() api.Kind { return KindOf(r.Files.Names(), r.records[r.Curre
 // KindOf returns the kind of a run from its files and its current record, which may be nil.
 func KindOf(held artifact.Set, record *api.Record) api.Kind {
 	switch {
-	case record != nil && (record.State == api.Failed || record.State == api.Lost):
+	case record != nil && (record.State == api.Failed || record.State == api.Lost || record.State == api.Refused):
 		return api.KindFailed
 	case record != nil:
 		return record.Action
@@ -60,93 +66,17 @@ func KindOf(held artifact.Set, record *api.Record) api.Kind {
 	return api.KindFailed
 }
 
-// A Want is a kind of attempt to look for.
-type Want string
-
-// The wants. Their values are stored, as the keys of marks.
-const (
-	AnyRun   Want = "run"
-	Official Want = "official" // not speculative
-	// Plan and ShortDiff pass over speculative and unfinished attempts. The plan
-	// files go together, so that nobody reviews one plan and then fetches another.
-	Plan      Want = "plan"
-	ShortDiff Want = "short-diff"
-	Log       Want = "log"
-	Recorded  Want = "record"
-	// Without a record, an attempt with a short diff in a run with no plan is an apply that succeeded.
-	Apply          Want = "apply"
-	SucceededApply Want = "succeeded-apply"
-	PlanOrApply    Want = "plan-or-apply" // Plan or SucceededApply
-)
-
-// WantFor returns what "latest" looks for when name is asked for.
-func WantFor(name artifact.Name) Want {
-	switch name {
-	case artifact.RunLog:
-		return Log
-	case artifact.ShortDiff:
-		return ShortDiff
-	case artifact.Record:
-		return Recorded
+// undated returns what an attempt that holds held did, but not when.
+func (r *Run) undated(number int, held artifact.Set) *timeline.Attempt {
+	a := Inferred(timeline.ID{Run: r.Name(), Attempt: number}, held, r.Files.Names().HasAny(artifact.PlanFiles))
+	record := r.records[number]
+	if record.unreadable != nil {
+		a.Unreadable = record.unreadable.Error()
 	}
-	return Plan
-}
-
-// files returns the names of which a wanted attempt holds at least one.
-func (w Want) files() artifact.Set {
-	switch w {
-	case Plan:
-		return artifact.PlanFiles
-	case ShortDiff:
-		return artifact.ShortDiff.Set()
-	case Log:
-		return artifact.RunLog.Set() | artifact.Record.Set()
-	case Recorded:
-		return artifact.Record.Set()
-	case Apply, SucceededApply, PlanOrApply:
-		return artifact.Results | artifact.Record.Set()
+	if record.Record != nil {
+		a.Record, a.Action, a.State = record.Record, record.Action, record.State
 	}
-	return artifact.Anything
-}
-
-// Attempt returns the highest attempt that is wanted, or -1.
-func (r *Run) Attempt(want Want) int {
-	if attempts := r.Attempts(want); len(attempts) > 0 {
-		return attempts[0]
-	}
-	return -1
-}
-
-// Attempts returns the attempts that are wanted, highest first. Of Official, only the current one can be.
-func (r *Run) Attempts(want Want) (attempts []int) {
-	hasPlan := r.Files.Names().HasAny(artifact.PlanFiles)
-	for attempt, held := range r.Files.attempts() {
-		record, unreadable := r.Record(attempt)
-		speculative := record != nil && record.Speculative
-		usable := !speculative && !Unfinished(record)
-		inferredApply := record == nil && unreadable == nil && !hasPlan && held.Has(artifact.ShortDiff)
-		recordedApply := record != nil && record.Action == api.KindApply
-		succeeded := inferredApply || recordedApply && record.State == api.Succeeded
-		matches := attempt <= r.Current && held.HasAny(want.files())
-		switch want {
-		case Official:
-			matches = attempt == r.Current && !speculative
-		case Plan, ShortDiff:
-			matches = matches && usable
-		case Log:
-			matches = matches && (held.HasAny(artifact.RunLog.Set()|artifact.LogPiece.Set()) || Unfinished(record))
-		case Apply:
-			matches = matches && (inferredApply || recordedApply)
-		case SucceededApply:
-			matches = matches && succeeded
-		case PlanOrApply:
-			matches = matches && (succeeded || usable && held.HasAny(artifact.PlanFiles))
-		}
-		if matches {
-			attempts = append(attempts, attempt)
-		}
-	}
-	return attempts
+	return a
 }
 
 // Load reads a run by name. One that is absent has no files, and a Current of -1.
@@ -160,30 +90,37 @@ func (x *Index) Load(ctx context.Context, name artifact.Run) (*Run, error) {
 
 // LoadListed is Load for a run whose files have just been listed.
 func (x *Index) LoadListed(ctx context.Context, name artifact.Run, files Files) (*Run, error) {
-	r := &Run{Run: name, Files: files}
-	return r, x.load(ctx, r, outOfOrder)
+	r, err := x.readRecords(ctx, name, files)
+	if err != nil {
+		return nil, err
+	}
+	r.Current, err = x.currentAttempt(ctx, r, outOfOrder)
+	return r, err
 }
 
-func (x *Index) load(ctx context.Context, r *Run, margin time.Duration) error {
-	listed := slices.DeleteFunc(r.Files.Distinct(), func(f File) bool { return f.Name != artifact.Record })
+func (x *Index) readRecords(ctx context.Context, name artifact.Run, files Files) (*Run, error) {
+	listed := slices.DeleteFunc(files.Distinct(), func(f File) bool { return f.Name != artifact.Record })
 	found := make([]attemptRecord, len(listed))
-	err := parallel.Each(ctx, listed, func(ctx context.Context, i int, f File) (err error) {
-		if found[i].Record, err = x.readRecord(ctx, f, r.Files); object.IsUnreadable(err) {
+	err := parallel.Each(ctx, listed, func(ctx context.Context, i int, f File) error {
+		record, err := x.readRecord(ctx, f, files)
+		switch {
+		case err == nil:
+			found[i] = record
+		case object.IsUnreadable(err):
 			found[i].unreadable = err
-		} else if !errors.Is(err, object.ErrNotFound) {
+		case !errors.Is(err, object.ErrNotFound):
 			return err
 		}
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	r.records = make(map[int]attemptRecord, len(listed))
+	r := &Run{Run: name, Files: files, Current: files.Highest(artifact.Anything), records: make(map[int]attemptRecord, len(listed))}
 	for i, f := range listed {
 		r.records[f.Attempt] = found[i]
 	}
-	r.Current, err = x.currentAttempt(ctx, r, margin)
-	return err
+	return r, nil
 }
 
 const (
@@ -247,13 +184,14 @@ func (x *Index) written(ctx context.Context, files Files, attempt int, set artif
 // Header describes a file that a listing has just shown.
 func (x *Index) Header(ctx context.Context, f File) (envelope.Header, error) {
 	// The same bytes uploaded again can keep their version.
-	if h, ok := x.headers.GetIfPresent(f.ID); ok && h.Stored.Version == f.Version && h.Stored.ModTime.Equal(f.ModTime) {
+	version := fmt.Sprint(f.Version, f.ModTime.UnixNano())
+	if h, ok := x.headers.Get(f.ID, version); ok {
 		return h, nil
 	}
 	h, err := x.objects.Describe(ctx, f.ID)
 	if err == nil && h.Stored.Version == f.Version {
 		h.Stored.ModTime = f.ModTime // a listing can be more exact
-		x.headers.Set(f.ID, h)
+		x.headers.Set(f.ID, version, h, 0)
 	}
 	return h, err
 }

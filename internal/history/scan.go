@@ -2,8 +2,6 @@ package history
 
 import (
 	"context"
-	"fmt"
-	"hash/fnv"
 	"slices"
 	"strings"
 
@@ -22,50 +20,54 @@ type RunScan struct {
 	// Sum changes when any file is added, replaced or removed.
 	Sum       uint64
 	LastWrite int64
-	// These three are of the newest file that dates the run.
+	// FirstUpload is of the oldest file that dates the run, and these three are of the newest.
+	FirstUpload int64
 	LastUpload  int64
 	lastAttempt int32
 	lastName    artifact.Name
-	// PlanAttempt is the highest attempt that holds a plan file, and PlanVersion
-	// the version of its plan.json, if it has one.
-	PlanAttempt int32
+	// Several is set if it has more than one attempt. Otherwise Attempt is that
+	// one, and PlanVersion the version of its plan.json, if it has one.
+	Several     bool
+	Attempt     int32
 	PlanVersion string
-	// BinWrite is the last write of a plan.bin.
-	BinWrite int64
 
-	Entries   []scannedEntry
+	// Deleted is set by whoever has deleted its files since.
+	Deleted bool
+
+	entries   []scannedEntry
 	summaries []int
 }
 
 type scannedEntry struct {
 	artifact.Entry
-	byTime, byRun bool
+	byTime, byRun, note bool
 }
+
+// Empty reports whether the run has no files.
+func (r *RunScan) Empty() bool { return r.Objects == 0 || r.Deleted }
 
 func (r *RunScan) add(f File) {
 	at := f.ModTime.UnixNano()
 	before := namesThatDate(r.Held)
 	r.Held |= f.Name.Set()
-	if dates := namesThatDate(r.Held); dates.Has(f.Name) && (r.Objects == 0 || dates != before || at >= r.LastUpload) {
-		r.LastUpload, r.lastAttempt, r.lastName = at, int32(f.Attempt), f.Name
+	if dates := namesThatDate(r.Held); dates.Has(f.Name) {
+		first := r.FirstUpload == 0 || dates != before
+		if first || at < r.FirstUpload {
+			r.FirstUpload = at
+		}
+		if first || at >= r.LastUpload {
+			r.LastUpload, r.lastAttempt, r.lastName = at, int32(f.Attempt), f.Name
+		}
 	}
-	if f.Name == artifact.PlanBin {
-		r.BinWrite = max(r.BinWrite, at)
-	}
-	if artifact.PlanFiles.Has(f.Name) && int32(f.Attempt) > r.PlanAttempt {
-		r.PlanAttempt, r.PlanVersion = int32(f.Attempt), ""
-	}
-	if f.Name == artifact.PlanJSON && int32(f.Attempt) == r.PlanAttempt {
+	r.Several = r.Several || r.Objects > 0 && r.Attempt != int32(f.Attempt)
+	r.Attempt = int32(f.Attempt)
+	if f.Name == artifact.PlanJSON {
 		r.PlanVersion = strings.Clone(f.Version)
 	}
 	r.Objects++
 	r.Bytes += f.Size
 	r.LastWrite = max(r.LastWrite, at)
-
-	// The time is included because the same bytes uploaded again can keep their version.
-	h := fnv.New64a()
-	fmt.Fprintln(h, f.Attempt, f.Name, f.Version, at)
-	r.Sum += h.Sum64()
+	r.Sum += f.sum()
 }
 
 // Scan sums the files up.
@@ -78,22 +80,42 @@ func (c Files) Scan() *RunScan {
 }
 
 func (r *RunScan) entry(e artifact.Entry) *scannedEntry {
-	i := slices.IndexFunc(r.Entries, func(s scannedEntry) bool { return s.Entry == e })
+	i := slices.IndexFunc(r.entries, func(s scannedEntry) bool { return s.Entry == e && !s.note })
 	if i < 0 {
-		i, r.Entries = len(r.Entries), append(r.Entries, scannedEntry{Entry: e})
+		i = len(r.entries)
+		r.entries = append(r.entries, scannedEntry{Entry: e})
 	}
-	return &r.Entries[i]
+	return &r.entries[i]
 }
 
 // Best returns the entry that outranks the others: of those that count, or with
 // halves set, of all.
 func (r *RunScan) Best(halves bool) (best artifact.Entry, found bool) {
-	for _, e := range r.Entries {
-		if (halves || e.byTime && e.byRun) && (!found || e.Outranks(best)) {
+	for _, e := range r.entries {
+		if !e.note && (halves || e.byTime && e.byRun) && (!found || e.Outranks(best)) {
 			best, found = e.Entry, true
 		}
 	}
 	return best, found
+}
+
+// Dates returns what the index says of the run.
+func (r *RunScan) Dates() (d Dates) {
+	for _, e := range r.entries {
+		if e.byTime {
+			d.Mentioned = later(d.Mentioned, e.Time())
+		}
+		if !e.note {
+			d.Entries = append(d.Entries, e.Entry)
+		}
+	}
+	slices.SortFunc(d.Entries, func(a, b artifact.Entry) int {
+		if a.Outranks(b) {
+			return -1
+		}
+		return 1
+	})
+	return d
 }
 
 // A LayerScan is everything stored for a layer, found without trusting the index.
@@ -101,6 +123,8 @@ type LayerScan struct {
 	Layer    artifact.Layer
 	Runs     []*RunScan // including those that have only bookkeeping
 	Complete bool
+
+	deletions []artifact.Mention // newest first
 }
 
 // Run returns the name of a scanned run, which was valid when it was listed.
@@ -111,7 +135,7 @@ func (l *LayerScan) Run(r *RunScan) artifact.Run {
 
 // HoldsAnything reports whether any run has a file.
 func (l *LayerScan) HoldsAnything() bool {
-	return slices.ContainsFunc(l.Runs, func(r *RunScan) bool { return r.Objects > 0 })
+	return slices.ContainsFunc(l.Runs, func(r *RunScan) bool { return !r.Empty() })
 }
 
 // ScanLayer lists the artifacts before the entries. A run that is uploaded
@@ -123,7 +147,8 @@ func (x *Index) ScanLayer(ctx context.Context, layer artifact.Layer) (*LayerScan
 		r := byName[run.Name()]
 		if r == nil {
 			r = &RunScan{Name: strings.Clone(run.Name())} // so as not to pin the listing
-			byName[r.Name], scan.Runs = r, append(scan.Runs, r)
+			byName[r.Name] = r
+			scan.Runs = append(scan.Runs, r)
 		}
 		return r
 	}
@@ -137,10 +162,19 @@ func (x *Index) ScanLayer(ctx context.Context, layer artifact.Layer) (*LayerScan
 		return nil, err
 	}
 	err = x.objects.Walk(ctx, layer.In(artifact.Index), func(e blob.Entry) {
-		if run, entry, ok := layer.ParseIndexName(e.Name); ok {
-			of(run).entry(entry).byTime = true
-		}
 		scan.Complete = scan.Complete || e.Name == artifact.CompleteName
+		m, ok := layer.ParseMention(e.Name)
+		run, _ := layer.Run(m.Run)
+		switch {
+		case !ok:
+		case m.Run == "":
+			scan.deletions = append(scan.deletions, m)
+		case m.Note:
+			r := of(run)
+			r.entries = append(r.entries, scannedEntry{Entry: m.Entry, byTime: true, note: true})
+		default:
+			of(run).entry(m.Entry).byTime = true
+		}
 	})
 	if err != nil {
 		return nil, err

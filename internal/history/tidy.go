@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/planstore/planstore/internal/artifact"
@@ -9,17 +10,17 @@ import (
 	"github.com/planstore/planstore/internal/parallel"
 )
 
-// Forget removes the bookkeeping of a run whose files are gone, and returns how
+// forget removes the bookkeeping of a run whose files are gone, and returns how
 // many objects that was. Young entries stay for a later gc. r is what a scan
 // knew of the run, if anything.
-func (x *Index) Forget(ctx context.Context, run artifact.Run, r *RunScan) (int64, error) {
+func (x *Index) forget(ctx context.Context, run artifact.Run, r *RunScan) (int64, error) {
 	// This looks for summaries after the plan is gone, and whoever writes one
 	// looks for the plan after that, so one of the two always sees the other.
 	r.summaries = nil
 	if err := x.objects.Walk(ctx, run.In(artifact.ByRun), func(e blob.Entry) { r.addBookkeeping(e.Name) }); err != nil {
 		return 0, err
 	}
-	keys := x.staleEntries(run, r, func(artifact.Entry) bool { return false })
+	keys := x.staleEntries(run, r, func(scannedEntry) bool { return false })
 	hadEntries := len(keys) > 0
 	keys = append(keys, r.summaryKeys(run)...)
 	if err := x.objects.DeleteKeys(ctx, keys); err != nil || !hadEntries {
@@ -28,14 +29,9 @@ func (x *Index) Forget(ctx context.Context, run artifact.Run, r *RunScan) (int64
 	// A late log may have counted on one of those entries; see enterLog.
 	held, err := x.ListRun(ctx, run)
 	if err == nil && held.Names().HasAny(artifact.Anything) {
-		err = x.EnsureEntered(ctx, run, held)
+		_, err = x.EnsureEntered(ctx, run, held)
 	}
 	return int64(len(keys)), err
-}
-
-// ForgetLayer removes what is kept for a layer that holds nothing.
-func (x *Index) ForgetLayer(ctx context.Context, layer artifact.Layer) error {
-	return x.objects.DeleteKeys(ctx, []blob.Key{layer.AddressesKey(), layer.MarksKey(), layer.CompleteKey()})
 }
 
 func (r *RunScan) summaryKeys(run artifact.Run) (keys []blob.Key) {
@@ -45,11 +41,15 @@ func (r *RunScan) summaryKeys(run artifact.Run) (keys []blob.Key) {
 	return keys
 }
 
-// staleEntries returns the keys of a run's entries that no upload in flight can
-// be counting on. The half by time comes first, since the other is how a delete finds it.
-func (x *Index) staleEntries(run artifact.Run, r *RunScan, keep func(artifact.Entry) bool) (keys []blob.Key) {
-	for _, e := range r.Entries {
-		if (e.Imported || x.now().Sub(e.Time()) > EntryGrace) && !keep(e.Entry) {
+// staleEntries returns the keys of a run's entries and notes that no upload in flight
+// can be counting on. The half by time comes first, since the other is how a delete finds it.
+func (x *Index) staleEntries(run artifact.Run, r *RunScan, keep func(scannedEntry) bool) (keys []blob.Key) {
+	for _, e := range r.entries {
+		switch {
+		case !e.Imported && x.now().Sub(e.Time()) <= EntryGrace, keep(e):
+		case e.note:
+			keys = append(keys, run.Layer().MentionKey(artifact.Mention{Entry: e.Entry, Run: run.Name(), Note: true}))
+		default:
 			keys = append(keys, run.ByTimeKey(e.Entry), run.ByRunKey(e.Entry))
 		}
 	}
@@ -58,43 +58,66 @@ func (x *Index) staleEntries(run artifact.Run, r *RunScan, keep func(artifact.En
 
 // Tidy removes a scanned layer's stale bookkeeping, and tells cleared how many objects each step took.
 func (x *Index) Tidy(ctx context.Context, scan *LayerScan, cleared func(int64)) error {
-	var users []int64 // the places of the runs that may have used a plan
+	var mentions []int64 // of the runs that remain
 	for _, r := range scan.Runs {
-		if e, placed := r.Best(false); placed && r.Objects > 0 && !r.Held.HasAny(artifact.PlanFiles) {
-			users = append(users, e.UnixNano)
+		for _, e := range r.entries {
+			if !r.Empty() {
+				mentions = append(mentions, e.UnixNano)
+			}
 		}
 	}
-	slices.Sort(users)
+	slices.Sort(mentions)
 	err := parallel.Each(ctx, scan.Runs, func(ctx context.Context, _ int, r *RunScan) error {
-		n, err := x.tidyRun(ctx, scan.Run(r), r, users)
+		n, err := x.tidyRun(ctx, scan.Run(r), r, mentions)
 		cleared(n)
 		return err
 	})
-	if err == nil && scan.Complete && !scan.HoldsAnything() {
+	switch {
+	case err != nil:
+		return err
+	case !scan.HoldsAnything():
 		cleared(1)
-		err = x.ForgetLayer(ctx, scan.Layer)
+		return x.forgetLayer(ctx, scan.Layer)
 	}
-	return err
+	// The newest note of a deletion stays, since it is what tells an old checkpoint of all of them.
+	var keys []blob.Key
+	for _, m := range scan.deletions[min(1, len(scan.deletions)):] {
+		keys = append(keys, scan.Layer.MentionKey(m))
+	}
+	cleared(int64(len(keys)))
+	return x.objects.DeleteKeys(ctx, keys)
 }
 
-func (x *Index) tidyRun(ctx context.Context, run artifact.Run, r *RunScan, users []int64) (int64, error) {
-	if r.Objects == 0 {
+func (x *Index) tidyRun(ctx context.Context, run artifact.Run, r *RunScan, mentions []int64) (int64, error) {
+	if r.Empty() {
 		// Its upload may have landed since the scan, and been summarised. That costs only a parse.
-		return x.Forget(ctx, run, r)
+		return x.forget(ctx, run, r)
 	}
 	var keys []blob.Key
 	// Waiting until the winner is old keeps a reader who began before it was
 	// written from missing both it and the entry that it replaced.
 	if best, placed := r.Best(false); placed && x.now().Sub(best.Time()) > EntryGrace {
-		newerUsers, _ := slices.BinarySearch(users, best.UnixNano)
-		keys = x.staleEntries(run, r, func(e artifact.Entry) bool {
-			// A plan's former place is how PlansUsed finds it for a run that followed it then.
-			usersThen, _ := slices.BinarySearch(users, e.UnixNano)
-			return e == best || r.Held.HasAny(artifact.PlanFiles) && usersThen < newerUsers
-		})
+		keys = x.staleEntries(run, r, func(e scannedEntry) bool { return e.Entry == best || r.needs(e, mentions) })
 	}
 	if !r.Held.Has(artifact.PlanJSON) {
 		keys = append(keys, r.summaryKeys(run)...)
 	}
 	return int64(len(keys)), x.objects.DeleteKeys(ctx, keys)
+}
+
+// needs reports whether an entry or a note says something that the run's others do not: when
+// the run last changed, when it began, or that it was there before another run was.
+func (r *RunScan) needs(e scannedEntry, mentions []int64) bool {
+	first, next := true, int64(math.MaxInt64)
+	for _, other := range r.entries {
+		if other.UnixNano > e.UnixNano && other.byTime && (e.note || !other.note) {
+			next = min(next, other.UnixNano)
+		}
+		first = first && (other.UnixNano >= e.UnixNano || other.note)
+	}
+	if e.note {
+		return next == math.MaxInt64
+	}
+	following, _ := slices.BinarySearch(mentions, e.UnixNano+1)
+	return first || following == len(mentions) || mentions[following] != next
 }

@@ -2,21 +2,13 @@ package history
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/blob"
-	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/internal/parallel"
-)
-
-const (
-	// maxAhead is the most runs that a walk looks up in one batch.
-	maxAhead = 256
-	// nearby is how many entries a walk passes before it counts as a scan.
-	nearby = 8
 )
 
 // A Position is how far a walk has come.
@@ -27,224 +19,161 @@ type Position struct {
 	After string
 }
 
-type indexEntry struct {
-	name   string
-	run    artifact.Run
-	entry  artifact.Entry
-	stored int64 // by the store's clock
-}
-
-// A Walk goes through a layer's wanted runs, newest first and each once. A run
-// costs one listing of its files and, the first time that it is wanted, one of its entries.
+// A Walk lists a layer's runs by their places, newest first and each once. A run
+// costs one listing of its files and, the first time, one of its entries.
 type Walk struct {
-	// Prefetch, if set, is called on each wanted run before it is given, side by side with others.
-	Prefetch func(context.Context, *Run)
-
 	layer *Layer
-	want  Want
-
-	from  string // entries up to this name are passed over
-	until string // if set, runs are not looked up ahead from this name on
-	// formerPlaces gives a plan where it once stood too, if it has since been uploaded again.
-	formerPlaces bool
-	noNewer      func(artifact.Run, time.Time) bool
-
-	at       Position
-	pageSize int
-	started  bool
-	nextPage string
-	queue    []indexEntry
-	// ahead is the size of the next batch. It grows, so that a near answer
-	// costs few calls and a far one few round trips.
-	ahead, maxAhead int
+	index *pager
+	at    Position
+	// from is where the walk began. Runs that are placed up to it were on earlier pages.
+	from string
+	// noNewer says whether the index is known to list no entry of a run that is newer than a time.
+	noNewer func(run string, since time.Time) bool
 	// runs has each run that was looked up; nil for one that is dealt with.
-	runs map[artifact.Run]*Run
-	// uploading has the plans among them that lack some of their files.
-	uploading map[artifact.Run]bool
+	runs map[string]*Run
 }
 
-func (l *Layer) walk(want Want) *Walk {
-	return &Walk{
-		layer: l, want: want, pageSize: firstPage, ahead: 1, maxAhead: maxAhead,
-		runs: map[artifact.Run]*Run{}, uploading: map[artifact.Run]bool{},
-		// From the head, a newer entry would have been met first.
-		noNewer: func(artifact.Run, time.Time) bool { return true },
-	}
-}
-
-// walkBelow starts below r, which is placed, without looking up what is newer.
-func (l *Layer) walkBelow(r *Run, want Want) *Walk {
-	w := l.walk(want)
-	w.from, w.runs[r.Run] = r.IndexName(r.Entry), nil
-	w.noNewer = func(artifact.Run, time.Time) bool { return false }
-	return w
-}
-
-// Walk goes through every run, from where an earlier walk stopped or from the
-// head. The caller expects to take about n.
+// Walk starts from where an earlier walk stopped, or from the head. The caller expects to take about n runs.
 func (l *Layer) Walk(ctx context.Context, at Position, n int) (*Walk, error) {
-	w := l.walk(AnyRun)
-	w.pageSize, w.ahead = min(3*n+firstPage, blob.MaxPage), n
+	w := &Walk{layer: l, index: l.pager(min(3*n+firstPage, blob.MaxPage)), at: at, from: at.After, runs: map[string]*Run{}}
 	if at == (Position{}) {
+		// From the head, a newer entry would have been met first.
+		w.noNewer = func(string, time.Time) bool { return true }
 		return w, nil
 	}
 	// An upload since a run's place was learnt has left an entry near the head.
-	head, err := l.page(ctx, "", w.pageSize)
-	recent, reach := map[artifact.Run]string{}, time.Time{}
-	for _, e := range slices.Backward(l.entries(head)) {
-		if recent[e.run] = e.name; reach.IsZero() {
-			reach = e.entry.Time()
+	head, err := l.page(ctx, "", w.index.size)
+	recent := map[string]string{}
+	var reach time.Time
+	for _, m := range l.mentions(head) {
+		reach = m.Time()
+		if !m.Note && recent[m.Run] == "" {
+			recent[m.Run] = m.name
 		}
 	}
-	w.noNewer = func(run artifact.Run, since time.Time) bool {
-		name, isRecent := recent[run]
-		return isRecent && name > at.After || !isRecent && !reach.IsZero() && reach.Before(since.Add(-settledAfter))
+	w.noNewer = func(run string, since time.Time) bool {
+		if name, isRecent := recent[run]; isRecent {
+			return name > at.After
+		}
+		return !reach.IsZero() && reach.Before(since.Add(-settledAfter))
 	}
-	w.from, w.at, w.nextPage = at.After, at, at.Page
+	w.index.next = at.Page
 	return w, err
 }
 
-func (l *Layer) entries(page blob.Page) (entries []indexEntry) {
-	for _, e := range page.Entries {
-		if run, entry, ok := l.name.ParseIndexName(e.Name); ok {
-			entries = append(entries, indexEntry{e.Name, run, entry, e.ModTime.UnixNano()})
+// Next returns the next run, or nil at the end. The caller wants about n more.
+func (w *Walk) Next(ctx context.Context, n int) (*Run, error) {
+	for {
+		w.index.dropThrough(w.at.After)
+		head := w.index.peek()
+		if head == nil && w.index.ended() {
+			return nil, nil
 		}
-	}
-	return entries
-}
-
-// Next returns the next run, or nil at the end. The caller wants at most n
-// more, or else passes zero.
-func (w *Walk) Next(ctx context.Context, n int) (found *Run, err error) {
-	err = w.each(ctx, func(ctx context.Context, _ indexEntry) (done bool, err error) {
-		if n > 0 {
-			w.ahead = n
-		}
-		found, err = w.step(ctx)
-		return found != nil, err
-	})
-	return found, err
-}
-
-// each calls visit while there is an entry at the head of the queue, until it
-// is done. A walk that goes far waits for its share of limits.Scans.
-func (w *Walk) each(ctx context.Context, visit func(context.Context, indexEntry) (done bool, err error)) error {
-	scanning := false
-	for passed := 0; ; passed++ {
-		if len(w.queue) == 0 && w.started && w.nextPage == "" {
-			return nil
-		}
-		if !scanning && (passed >= nearby || len(w.queue) == 0 && w.started) {
-			scan, release, err := limits.Scan(ctx)
-			if err != nil {
-				return err
+		if head == nil {
+			if err := w.index.readPage(ctx); err != nil {
+				return nil, err
 			}
-			defer release()
-			ctx, scanning = scan, true
+			continue
 		}
-		if len(w.queue) == 0 {
-			if err := w.readPage(ctx); err != nil {
-				return err
+		if w.isUnknown(*head) {
+			if err := w.lookUp(ctx, n); err != nil {
+				return nil, err
 			}
-		} else if done, err := visit(ctx, w.queue[0]); done || err != nil {
-			return err
+		}
+		w.at = Position{w.index.cursor, head.name}
+		r := w.runs[head.Run]
+		if head.Note || r == nil || r.IndexName(r.Entry) > head.name {
+			continue // its own entry, if any, is still to come
+		}
+		// An entry above this one that the walk has not met was written since it
+		// began. The run is given here rather than lost.
+		w.runs[head.Run] = nil
+		if r.IndexName(r.Entry) > w.from {
+			return r, nil
 		}
 	}
 }
 
-func (w *Walk) readPage(ctx context.Context) error {
-	page, err := w.layer.page(ctx, w.nextPage, w.pageSize)
-	if err != nil {
-		return err
-	}
-	w.queue = slices.DeleteFunc(w.layer.entries(page), func(e indexEntry) bool { return e.name <= w.from })
-	w.started, w.at.Page, w.nextPage, w.pageSize = true, w.nextPage, page.Next, blob.MaxPage
-	return nil
-}
-
-// step deals with the entry at the head of the queue, and returns its run if that is to be given here.
-func (w *Walk) step(ctx context.Context) (*Run, error) {
-	head := w.queue[0]
-	if _, known := w.runs[head.run]; !known {
-		if err := w.lookUp(ctx); err != nil {
-			return nil, err
-		}
-	}
-	w.queue, w.at.After = w.queue[1:], head.name
-	r := w.runs[head.run]
-	if r == nil || r.IndexName(r.Entry) > head.name {
-		return nil, nil // its own entry, if any, is still to come
-	}
-	// An entry above this one that the walk has not met was written since it
-	// began. The run is given here rather than lost.
-	w.runs[head.run] = nil
-	if r.IndexName(r.Entry) > w.from || w.formerPlaces && r.Attempt(Plan) >= 0 {
-		return r, nil
-	}
-	return nil, nil
+func (w *Walk) isUnknown(m listedMention) bool {
+	_, known := w.runs[m.Run]
+	return !m.Note && !known
 }
 
 // At returns how far the walk has come, and whether it may have more to give.
 func (w *Walk) At() (_ Position, more bool) {
-	return w.at, w.nextPage != "" || slices.ContainsFunc(w.queue, func(e indexEntry) bool {
-		r, known := w.runs[e.run]
-		return !known || r != nil
+	w.index.dropThrough(w.at.After)
+	return w.at, !w.index.ended() || slices.ContainsFunc(w.index.queue, func(m listedMention) bool {
+		return w.isUnknown(m) || !m.Note && w.runs[m.Run] != nil
 	})
 }
 
-// lookUp finds out about the first queued runs that are not yet known.
-func (w *Walk) lookUp(ctx context.Context) error {
-	l := w.layer
-	var batch []indexEntry
-	unread := 0
-	for i, e := range w.queue {
-		if len(batch) == w.ahead || i > 0 && w.until != "" && e.name >= w.until {
-			break
-		}
-		if _, known := w.runs[e.run]; !known {
-			// The name is cloned so as not to pin the listing.
-			name, _ := l.name.Run(strings.Clone(e.run.Name()))
-			w.runs[name], batch = nil, append(batch, e)
-			if l.remembered(name) == nil {
-				unread++
-			}
+// lookUp finds out about the first n queued runs that are not yet known.
+func (w *Walk) lookUp(ctx context.Context, n int) error {
+	var batch []listedMention
+	for _, m := range w.index.queue {
+		if len(batch) < n && w.isUnknown(m) {
+			w.runs[m.Run] = nil
+			batch = append(batch, m)
 		}
 	}
-	if l.MaxLookups != 0 {
-		if l.MaxLookups <= unread {
-			return ErrFar
-		}
-		l.MaxLookups -= unread
-	}
-	w.ahead = min(1+len(w.runs)/4, w.maxAhead)
-
-	found, uploading := make([]*Run, len(batch)), make([]bool, len(batch))
-	err := parallel.Each(ctx, batch, func(ctx context.Context, i int, e indexEntry) error {
-		r, err := l.lookUp(ctx, e.run, w.want)
-		if err != nil {
+	found := make([]*Run, len(batch))
+	err := parallel.Each(ctx, batch, func(ctx context.Context, i int, m listedMention) error {
+		r, err := w.layer.Run(ctx, m.Run)
+		if err != nil || r.Current < 0 {
 			return err
 		}
-		held := r.Files.Names()
-		whole := held.Has(artifact.PlanJSON) && held.Has(artifact.ShortDiff)
-		uploading[i] = held.HasAny(artifact.PlanFiles) && !whole
-		if r.Attempt(w.want) < 0 {
-			return nil
-		}
-		if err := l.place(ctx, r, e.entry, w.noNewer); err != nil || r.Entry == (artifact.Entry{}) {
+		// History has this run here because of its last upload, so that one must not be hidden.
+		if r.Current, err = w.layer.index.currentAttempt(ctx, r, 0); err != nil {
 			return err
 		}
-		if found[i] = r; w.Prefetch != nil {
-			w.Prefetch(ctx, r)
+		if err := w.place(ctx, r, m.Entry); err != nil {
+			return err
+		}
+		if r.Entry != (artifact.Entry{}) {
+			found[i] = r
 		}
 		return nil
 	})
-	for i, e := range batch {
-		if found[i] != nil {
-			w.runs[e.run] = found[i]
-		}
-		if uploading[i] {
-			w.uploading[e.run] = true
-		}
+	for i, m := range batch {
+		w.runs[m.Run] = found[i]
 	}
 	return err
+}
+
+// place sets r.Entry, unless no entry places r. listed is one of its entries by time.
+func (w *Walk) place(ctx context.Context, r *Run, listed artifact.Entry) error {
+	x := w.layer.index
+	sum := r.Files.Scan().Sum
+	if learnt, ok := x.places.Get(r.Run, fmt.Sprint(listed, sum)); ok && w.noNewer(r.Name(), learnt) {
+		r.Entry = listed
+		return nil
+	}
+	asked := x.now()
+	entry, placed, err := x.placeOf(ctx, r.Run, &listed)
+	if placed {
+		r.Entry = entry
+		x.places.Set(r.Run, fmt.Sprint(entry, sum), asked, 0)
+	}
+	return err
+}
+
+// Place fills in a run's entry. One that history lacks gets the time that an import would give it.
+func (x *Index) Place(ctx context.Context, r *Run) error {
+	entry, placed, err := x.placeOf(ctx, r.Run, nil)
+	if !placed && err == nil {
+		entry, err = x.importedEntry(ctx, r.Run, r.Files.Scan())
+	}
+	r.Entry = entry
+	return err
+}
+
+// Place is Index.Place, but goes by the head of the index if that has an entry of the run.
+func (l *Layer) Place(ctx context.Context, r *Run) error {
+	for _, m := range l.mentions(l.pages[""]) {
+		if m.Run == r.Name() && !m.Note {
+			r.Entry = m.Entry
+			return nil
+		}
+	}
+	return l.index.Place(ctx, r)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/object"
+	"github.com/planstore/planstore/pkg/api"
 )
 
 // trustEndFor is for how long after an append the next one is written without a listing first.
@@ -85,6 +86,12 @@ func (s *Logs) Append(ctx context.Context, id artifact.ID, offset int64, data []
 		stored := min(size, end) - offset
 		if err := s.compare(ctx, state, offset, data[:stored]); err != nil || size >= end {
 			return Appended{Size: size}, err
+		}
+		if state.record.State == api.Lost {
+			// Nobody watches a lost attempt for long.
+			if err := s.index.Note(ctx, id.Run); err != nil {
+				return Appended{}, err
+			}
 		}
 		if log, done, err := s.extend(ctx, id, logEnd{offset: size, base: state.base}, data[stored:]); done || err != nil {
 			return log, err

@@ -340,7 +340,7 @@ func TestAPutOrADeleteTakesThePieces(t *testing.T) {
 	setUp := func(w *world) { w.startLog("abc") }
 	add := func(w *world, s *replica) { _ = w.appendAt(s, 3, "d") }
 	between(t, setUp, add, func(w *world) { w.put(w.replica, liveID, "replaced") }, func(w *world) { w.wantLog("replaced", 0) })
-	between(t, setUp, add, func(w *world) { _ = w.Store.DeleteRun(t.Context(), liveRun) }, func(w *world) {
+	between(t, setUp, add, func(w *world) { _ = w.Index.DeleteRun(t.Context(), liveRun) }, func(w *world) {
 		if left := w.keysUnder("layers/"); len(left) > 0 {
 			t.Errorf("left behind: %q", left)
 		}
@@ -401,7 +401,7 @@ func TestAFollowerEndsCleanlyOnlyWithItsAttempt(t *testing.T) {
 		want error
 	}{
 		"lost":                                  {func(w *world) { w.pass(2 * lostAfter) }, nil},
-		"deleted":                               {func(w *world) { _ = w.Store.DeleteRun(w.t.Context(), liveRun) }, object.ErrNotFound},
+		"deleted":                               {func(w *world) { _ = w.Index.DeleteRun(w.t.Context(), liveRun) }, object.ErrNotFound},
 		"replaced":                              {func(w *world) { w.put(w.replica, liveID, "another text") }, envelope.ErrReplaced},
 		"replaced by more than followers share": {func(w *world) { w.put(w.replica, liveID, strings.Repeat("x", 2<<20)) }, envelope.ErrReplaced},
 	} {

@@ -1,9 +1,7 @@
 package maintenance
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,11 +10,13 @@ import (
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/parallel"
+	"github.com/planstore/planstore/internal/retention"
+	"github.com/planstore/planstore/internal/timeline"
 	"github.com/planstore/planstore/pkg/api"
 )
 
 // GC deletes what p does not keep, one layer at a time.
-func (m *Maintainer) GC(ctx context.Context, job *Job, p Retention) error {
+func (m *Maintainer) GC(ctx context.Context, job *Job, p retention.Policy) error {
 	now := m.index.Stamp()
 	err := m.eachLayer(ctx, job, func(layer artifact.Layer) error {
 		plan, err := m.planCollection(ctx, layer, p, now, job.DryRun)
@@ -49,28 +49,14 @@ func (m *Maintainer) GC(ctx context.Context, job *Job, p Retention) error {
 
 // collect carries out a collection that was planned at a time.
 func (m *Maintainer) collect(ctx context.Context, job *Job, c *collection, planned time.Time) error {
-	remove := m.removeExpired
+	var err error
 	if c.idle {
-		remove = m.removeIdle
+		err = m.removeIdle(ctx, job, c)
+	} else {
+		err = m.removeExpired(ctx, job, c, planned)
 	}
-	err := remove(ctx, job, c, planned)
-
-	deleted := map[string]bool{}
-	var lastApply *candidate
-	for _, r := range c.runs {
-		if r.Objects == 0 {
-			deleted[r.Name] = true
-		}
-		if r.isApply() && (lastApply == nil || r.placed > lastApply.placed) {
-			lastApply = r
-		}
-	}
-	// Status takes a layer's last apply from a mark, without confirming it.
-	if lastApply != nil && slices.ContainsFunc(c.remove, func(r removal) bool { return r.candidate == lastApply }) {
-		err = errors.Join(err, m.index.NewEpoch(context.WithoutCancel(ctx), c.scan.Layer))
-	}
-	if err == nil && len(deleted) > 0 {
-		err = m.views.DropAddresses(ctx, c.scan.Layer, deleted)
+	if err == nil && len(c.remove) > 0 {
+		err = m.views.DropDeleted(ctx, c.scan.Layer)
 	}
 	if err != nil {
 		return err
@@ -78,40 +64,64 @@ func (m *Maintainer) collect(ctx context.Context, job *Job, c *collection, plann
 	return m.tidy(ctx, job, c.scan)
 }
 
-// removeExpired deletes applies and failed runs before plans, so that none
-// outlives the plan that it is judged by.
+func only(removals []retention.Removal, holds func(retention.Removal) bool) []retention.Removal {
+	return slices.DeleteFunc(slices.Clone(removals), func(r retention.Removal) bool { return !holds(r) })
+}
+
 func (m *Maintainer) removeExpired(ctx context.Context, job *Job, c *collection, planned time.Time) error {
-	isPlan := func(r removal) bool { return r.Held.HasAny(artifact.PlanFiles) }
-	spared := len(c.spared)
-	if err := m.deleteRuns(ctx, job, c, slices.DeleteFunc(slices.Clone(c.remove), isPlan)); err != nil || !slices.ContainsFunc(c.remove, isPlan) {
+	for _, last := range []bool{false, true} {
+		if err := m.removeInOrder(ctx, job, c, only(c.remove, func(r retention.Removal) bool { return r.Last == last }), planned); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeInOrder deletes applies and failed runs before plans, so that none
+// outlives the plan that it is judged by.
+func (m *Maintainer) removeInOrder(ctx context.Context, job *Job, c *collection, remove []retention.Removal, planned time.Time) error {
+	if err := m.deleteRuns(ctx, job, c, only(remove, func(r retention.Removal) bool { return !c.holdsPlan(r) })); err != nil {
 		return err
+	}
+	plans := only(remove, c.holdsPlan)
+	if len(plans) == 0 {
+		return nil
 	}
 	if err := m.spareNamedSince(ctx, c, planned); err != nil {
 		return err
 	}
 	// A run that turns out to have changed stays, and keeps its plan.
-	remove := c.remove
-	if len(c.spared) > spared {
-		remove = c.decide().remove
+	if len(c.Spared) > 0 {
+		d, err := m.decide(ctx, c, c.policy)
+		if err != nil {
+			return err
+		}
+		plans = only(plans, func(r retention.Removal) bool { return !d.Keeps(r.Name) })
 	}
-	return m.deleteRuns(ctx, job, c, slices.DeleteFunc(slices.Clone(remove), func(r removal) bool { return !isPlan(r) }))
+	return m.deleteRuns(ctx, job, c, plans)
 }
 
 // spareNamedSince spares the plans of the applies that have begun since gc read the layer.
 func (m *Maintainer) spareNamedSince(ctx context.Context, c *collection, planned time.Time) error {
 	names, err := m.index.EnteredSince(ctx, c.scan.Layer, planned)
+	if err != nil {
+		return err
+	}
 	runs := make([]*history.Run, len(names))
-	err = cmp.Or(err, parallel.Each(ctx, names, func(ctx context.Context, i int, name artifact.Run) (err error) {
+	err = parallel.Each(ctx, names, func(ctx context.Context, i int, name artifact.Run) (err error) {
 		runs[i], err = m.index.Load(ctx, name)
 		return err
-	}))
+	})
 	if err != nil {
 		return err
 	}
 	for _, run := range runs {
-		for _, record := range recordedOf(run).applies {
-			if i := slices.IndexFunc(c.remove, func(r removal) bool { return record.Plan != nil && r.Name == record.Plan.Run }); i >= 0 {
-				c.spared[c.remove[i].candidate] = "an apply of it has begun"
+		if s := c.scanned[run.Name()]; s != nil && s.Sum == run.Files.Scan().Sum {
+			continue
+		}
+		for _, attempt := range run.Files.Attempts() {
+			if record, _ := run.Record(attempt); record != nil && record.Plan != nil {
+				c.Spared[record.Plan.Run] = "an apply of it has begun"
 			}
 		}
 	}
@@ -120,7 +130,7 @@ func (m *Maintainer) spareNamedSince(ctx context.Context, c *collection, planned
 
 // removeIdle deletes a whole layer. The runs that a controller or a runner could
 // still ask for go last, and only if nobody has written to the layer meanwhile.
-func (m *Maintainer) removeIdle(ctx context.Context, job *Job, c *collection, _ time.Time) error {
+func (m *Maintainer) removeIdle(ctx context.Context, job *Job, c *collection) error {
 	for _, last := range []bool{false, true} {
 		if last {
 			if written, err := m.writtenSinceScan(ctx, job, c); err != nil || written {
@@ -128,9 +138,9 @@ func (m *Maintainer) removeIdle(ctx context.Context, job *Job, c *collection, _ 
 			}
 		}
 		for _, plans := range []bool{false, true} {
-			needed := Retention{IncludeImported: true}.decide(c.runs, math.MaxInt64, c.spared)
-			err := m.deleteRuns(ctx, job, c, slices.DeleteFunc(slices.Clone(c.remove), func(r removal) bool {
-				return r.Objects == 0 || needed.keeps(r.candidate) != last || r.Held.HasAny(artifact.PlanFiles) != plans
+			needed := retention.Policy{IncludeImported: true}.Decide(c.Layer, math.MaxInt64)
+			err := m.deleteRuns(ctx, job, c, only(c.remove, func(r retention.Removal) bool {
+				return !c.scanned[r.Name].Deleted && needed.Keeps(r.Name) == last && c.holdsPlan(r) == plans
 			}))
 			if err != nil {
 				return err
@@ -145,11 +155,10 @@ func (m *Maintainer) writtenSinceScan(ctx context.Context, job *Job, c *collecti
 	if err != nil {
 		return false, err
 	}
-	sums := map[string]uint64{}
-	for _, r := range c.runs {
-		sums[r.Name] = r.Sum
-	}
-	written := slices.ContainsFunc(again.Runs, func(r *history.RunScan) bool { return r.Held.HasAny(artifact.Anything) && r.Sum != sums[r.Name] })
+	written := slices.ContainsFunc(again.Runs, func(r *history.RunScan) bool {
+		before := c.scanned[r.Name]
+		return r.Held.HasAny(artifact.Anything) && (before == nil || r.Sum != before.Sum)
+	})
 	if written {
 		job.report(api.Event{Type: api.EventSkip, Path: pathOf(c.scan.Layer.In(artifact.Layers)), Reason: "it changed while gc ran"})
 	}
@@ -158,31 +167,35 @@ func (m *Maintainer) writtenSinceScan(ctx context.Context, job *Job, c *collecti
 
 // deleteRuns deletes the files of each run that is still as it was scanned, and
 // spares the others. Bookkeeping is left for tidy.
-func (m *Maintainer) deleteRuns(ctx context.Context, job *Job, c *collection, remove []removal) error {
-	changed := make([]*candidate, len(remove))
-	err := parallel.Each(ctx, remove, func(ctx context.Context, i int, r removal) error {
+func (m *Maintainer) deleteRuns(ctx context.Context, job *Job, c *collection, remove []retention.Removal) error {
+	lastApply := c.Timeline.First((*timeline.Attempt).IsApply)
+	changed := make([]bool, len(remove))
+	err := parallel.Each(ctx, remove, func(ctx context.Context, i int, r retention.Removal) error {
 		event := c.event(r)
-		held, err := m.index.ListRun(ctx, c.scan.Run(r.RunScan))
+		held, err := m.index.ListRun(ctx, c.run(r.Name))
 		switch {
 		case err != nil:
-			return err
-		case len(held) == 0: // somebody else deleted it
-		case held.Scan().Sum != r.Sum:
-			changed[i] = r.candidate
+		case len(held) > 0 && held.Scan().Sum != c.scanned[r.Name].Sum:
+			changed[i] = true
 			job.report(api.Event{Type: api.EventSkip, Path: event.Path, Reason: "it changed while gc ran"})
 			return nil
+		case lastApply != nil && lastApply.Run == r.Name:
+			err = m.index.DeleteLastApply(ctx, c.scan.Layer, held)
 		default:
-			if err := m.store.DeleteFiles(ctx, held); err != nil {
-				return err
-			}
+			err = m.index.DeleteFiles(ctx, held)
+		}
+		if err != nil {
+			return err
+		}
+		c.scanned[r.Name].Deleted = true
+		if len(held) > 0 { // or else somebody else deleted it
 			job.report(event)
 		}
-		r.Objects = 0
 		return nil
 	})
-	for _, r := range changed {
-		if r != nil {
-			c.spared[r] = "it changed while gc ran"
+	for i, r := range remove {
+		if changed[i] {
+			c.Spared[r.Name] = "it changed while gc ran"
 		}
 	}
 	return err

@@ -2,7 +2,6 @@ package maintenance
 
 import (
 	"context"
-	"errors"
 	"path"
 	"slices"
 	"sync/atomic"
@@ -10,37 +9,52 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
-	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/internal/parallel"
+	"github.com/planstore/planstore/internal/retention"
+	"github.com/planstore/planstore/internal/timeline"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/pkg/api"
 )
 
 // A collection is what gc means to do to one layer.
 type collection struct {
-	policy Retention
-	cutoff int64
-	scan   *history.LayerScan
-	runs   []*candidate
+	retention.Layer
+	policy   retention.Policy
+	cutoff   int64
+	readOnly bool
+
+	scan    *history.LayerScan
+	scanned map[string]*history.RunScan
+	// planVersions are of the runs that were read one by one.
+	planVersions map[timeline.ID]string
 
 	// idle is set when the whole layer goes.
-	idle   bool
-	remove []removal
-	// spared are the runs that stay whatever the rules say, and why.
-	spared       map[*candidate]string
+	idle         bool
+	remove       []retention.Removal
 	importedLeft int64
 }
 
-func (c *collection) event(r removal) api.Event {
-	path := pathOf(c.scan.Run(r.RunScan).In(artifact.Layers))
-	return api.Event{Type: api.EventDelete, Path: path, Reason: r.reason, Runs: 1, Objects: int64(r.Objects), Bytes: r.Bytes}
+func (c *collection) run(name string) artifact.Run { return c.scan.Run(c.scanned[name]) }
+
+func (c *collection) holdsPlan(r retention.Removal) bool {
+	return c.scanned[r.Name].Held.HasAny(artifact.PlanFiles)
+}
+
+func (c *collection) event(r retention.Removal) api.Event {
+	s := c.scanned[r.Name]
+	return api.Event{Type: api.EventDelete, Path: pathOf(c.run(r.Name).In(artifact.Layers)), Reason: r.Reason, Runs: 1, Objects: int64(s.Objects), Bytes: s.Bytes}
 }
 
 // planCollection reads a whole layer and decides on it. It deletes nothing, and
 // with readOnly set it does not keep the summaries that it makes.
-func (m *Maintainer) planCollection(ctx context.Context, layer artifact.Layer, p Retention, now time.Time, readOnly bool) (c *collection, err error) {
-	c = &collection{policy: p, spared: map[*candidate]string{}, cutoff: now.Add(-p.OlderThan).UnixNano()}
-	cutoffs, idleCutoff := []int64{c.cutoff}, now.Add(-p.IdleLayers).UnixNano()
+func (m *Maintainer) planCollection(ctx context.Context, layer artifact.Layer, p retention.Policy, now time.Time, readOnly bool) (c *collection, err error) {
+	c = &collection{
+		Layer:  retention.Layer{Runs: map[string]*retention.Run{}, Spared: map[string]string{}},
+		policy: p, cutoff: now.Add(-p.OlderThan).UnixNano(), readOnly: readOnly,
+		scanned: map[string]*history.RunScan{}, planVersions: map[timeline.ID]string{},
+	}
+	cutoffs := []int64{c.cutoff}
+	idleCutoff := now.Add(-p.IdleLayers).UnixNano()
 	mayIdle, _ := path.Match(p.LayerPattern, layer.Name())
 	if mayIdle {
 		cutoffs = append(cutoffs, idleCutoff)
@@ -48,181 +62,103 @@ func (m *Maintainer) planCollection(ctx context.Context, layer artifact.Layer, p
 	if c.scan, err = m.index.ScanLayer(ctx, layer); err != nil {
 		return nil, err
 	}
-	if c.runs, err = m.candidates(ctx, c.scan, cutoffs); err != nil {
+	if err := m.readRuns(ctx, c, cutoffs); err != nil {
 		return nil, err
 	}
-
-	idle := mayIdle && !slices.ContainsFunc(c.runs, func(r *candidate) bool { return r.LastWrite > idleCutoff })
-	if !idle && !slices.ContainsFunc(c.runs, func(r *candidate) bool { return r.LastWrite <= c.cutoff }) {
-		return c, nil
-	}
-	if err := m.readRecords(ctx, c); err != nil {
-		return nil, err
-	}
-	idle = idle && !slices.ContainsFunc(c.runs, func(r *candidate) bool { return r.recorded != nil && r.recorded.running })
-	if c.idle = idle && c.countImportedLeft(idle) == 0; c.idle {
-		reason := "the layer matches " + p.LayerPattern + " and has been idle for " + units.FormatDuration(p.IdleLayers)
-		for _, r := range c.runs {
-			c.remove = append(c.remove, removal{r, reason})
+	idle, expired, imported := mayIdle, false, int64(0)
+	for _, r := range c.Runs {
+		idle = idle && r.LastWrite <= idleCutoff
+		expired = expired || r.LastWrite <= c.cutoff
+		if r.Imported && !p.IncludeImported {
+			imported++
 		}
+	}
+	if !idle && !expired {
 		return c, nil
 	}
 
-	var applied []*candidate
-	for _, order := range orderings(c.runs, p.IncludeImported) {
-		for r, use := range usesIn(withFormerPlaces(order)) {
-			if r.step().Applied {
-				applied = append(applied, use.plans...)
+	if err := m.readTimelines(ctx, c); err != nil {
+		return nil, err
+	}
+	idle = idle && len(c.Timeline.Status().Running) == 0
+	if idle && imported == 0 {
+		c.idle = true
+		reason := "the layer matches " + p.LayerPattern + " and has been idle for " + units.FormatDuration(p.IdleLayers)
+		for _, s := range c.scan.Runs {
+			if r := c.Runs[s.Name]; r != nil {
+				c.remove = append(c.remove, retention.Removal{Run: r, Reason: reason})
 			}
 		}
+		return c, nil
 	}
-	if err := m.readPlans(ctx, c, applied, readOnly); err != nil {
+	d, err := m.decide(ctx, c, p)
+	if err != nil {
 		return nil, err
 	}
-	if err := m.spareSeriesStart(ctx, c, readOnly); err != nil {
+	if c.remove, err = m.unlessAppliesVanished(ctx, c, d); err != nil {
 		return nil, err
 	}
-	if err := m.spareIfAppliesVanished(ctx, c); err != nil {
-		return nil, err
+	c.importedLeft = imported
+	if imported > 0 && !idle {
+		c.importedLeft = c.countImportedLeft()
 	}
-	c.remove, c.importedLeft = c.decide().remove, c.countImportedLeft(idle)
 	return c, nil
 }
 
-func (c *collection) decide() decision { return c.policy.decide(c.runs, c.cutoff, c.spared) }
+// decide applies a policy, and reads the plans that it depends on.
+func (m *Maintainer) decide(ctx context.Context, c *collection, p retention.Policy) (retention.Decision, error) {
+	for {
+		d := p.Decide(c.Layer, c.cutoff)
+		if len(d.Unread) == 0 {
+			return d, nil
+		}
+		if err := m.readPlans(ctx, c, d.Unread, c.readOnly); err != nil {
+			return d, err
+		}
+	}
+}
 
 // countImportedLeft counts the runs that would go if gc trusted imported times.
-func (c *collection) countImportedLeft(idle bool) (n int64) {
-	if c.policy.IncludeImported || !slices.ContainsFunc(c.runs, func(r *candidate) bool { return r.imported }) {
-		return 0
-	}
-	var d decision
-	if trusting := c.policy; !idle {
-		trusting.IncludeImported = true
-		d = trusting.decide(c.runs, c.cutoff, c.spared)
-	}
-	for _, r := range c.runs {
-		if r.imported && !d.keeps(r) {
+func (c *collection) countImportedLeft() (n int64) {
+	trusting := c.policy
+	trusting.IncludeImported = true
+	for _, r := range trusting.Decide(c.Layer, c.cutoff).Remove {
+		if r.Imported {
 			n++
 		}
 	}
 	return n
 }
 
-func (m *Maintainer) readRecords(ctx context.Context, c *collection) error {
-	runs := slices.DeleteFunc(slices.Clone(c.runs), func(r *candidate) bool { return !r.Held.Has(artifact.Record) })
-	return parallel.Each(ctx, runs, func(ctx context.Context, _ int, r *candidate) error {
-		run, err := m.index.Load(ctx, c.scan.Run(r.RunScan))
-		if err == nil {
-			r.recorded = recordedOf(run)
+// unlessAppliesVanished returns what d removes, but guards against another gc on
+// the same layer. A routine apply whose plan that one has just deleted would pass for
+// a real apply here, and take a real one's place among the newest. Such an apply went
+// before its plan did, so it is gone by now; the applies are then left for next time.
+func (m *Maintainer) unlessAppliesVanished(ctx context.Context, c *collection, d retention.Decision) ([]retention.Removal, error) {
+	isApply := func(r retention.Removal) bool { return r.Kind == api.KindApply }
+	if !slices.ContainsFunc(d.Remove, isApply) || c.policy.KeepApplies == retention.KeepAll {
+		return d.Remove, nil
+	}
+	var kept []string
+	for name := range d.Keep {
+		if c.Runs[name].Kind == api.KindApply {
+			kept = append(kept, name)
 		}
-		return err
-	})
-}
-
-func recordedOf(run *history.Run) *recorded {
-	r := &recorded{kind: run.Kind(), step: run.Step(), speculative: run.Attempt(history.Official) < 0, isApply: run.Attempt(history.Apply) >= 0}
-	for _, attempt := range run.Files.Attempts() {
-		record, unreadable := run.Record(attempt)
-		if r.unreadable = r.unreadable || unreadable != nil; record == nil {
-			continue
-		}
-		r.running = r.running || record.State == api.Running
-		if record.Action == api.KindApply {
-			r.applies = append(r.applies, &api.Record{Plan: record.Plan, SHA256: record.SHA256})
-		} else {
-			r.digest = record.SHA256[api.PlanBin]
-		}
-	}
-	return r
-}
-
-// readPlans sets the brief of those plans that lack one. One that cannot be read may have changes.
-func (m *Maintainer) readPlans(ctx context.Context, c *collection, plans []*candidate, readOnly bool) error {
-	var unread []*candidate
-	for _, p := range plans {
-		if p.brief == nil {
-			p.brief, unread = &api.PlanBrief{Error: "not read"}, append(unread, p)
-		}
-	}
-	return parallel.Each(ctx, unread, func(ctx context.Context, _ int, p *candidate) error {
-		id := artifact.ID{Run: c.scan.Run(p.RunScan), Attempt: int(p.PlanAttempt), Name: artifact.PlanJSON}
-		for {
-			brief, err := m.views.Brief(ctx, id, p.PlanVersion, !readOnly)
-			// A job can wait for room for as long as it takes.
-			if !errors.Is(err, limits.ErrBusy) {
-				p.brief = &brief
-				return err
-			}
-		}
-	})
-}
-
-// spareSeriesStart spares the first of the latest plans that all do the same,
-// which says since when they have.
-func (m *Maintainer) spareSeriesStart(ctx context.Context, c *collection, readOnly bool) error {
-	orders, d := orderings(c.runs, c.policy.IncludeImported), c.decide()
-	plans := slices.DeleteFunc(orders[len(orders)-1], func(r *candidate) bool { return !r.isPlan() })
-	if !slices.ContainsFunc(plans, func(r *candidate) bool { return !d.keeps(r) }) {
-		return nil
-	}
-	end, same := 0, func(r *candidate) bool {
-		return r.brief.Fingerprint != "" && r.brief.Fingerprint == plans[0].brief.Fingerprint
-	}
-	for ; end < len(plans); end++ {
-		if plans[end].brief == nil {
-			if err := m.readPlans(ctx, c, plans[end:min(len(plans), end+min(end+1, parallel.Width))], readOnly); err != nil {
-				return err
-			}
-		}
-		if !same(plans[end]) {
-			break
-		}
-	}
-	if end == 0 {
-		return nil
-	}
-	c.spared[plans[end-1]] = "it is the first of the current series"
-	// Without the plan before the series, an older one that is the same would seem to begin it.
-	d = c.decide()
-	older := slices.IndexFunc(plans[end:], d.keeps)
-	if older <= 0 {
-		return nil
-	}
-	err := m.readPlans(ctx, c, plans[end+older:][:1], readOnly)
-	if same(plans[end+older]) {
-		c.spared[plans[end]] = "it divides the current series from an earlier one"
-	}
-	return err
-}
-
-// spareIfAppliesVanished guards against another gc on the same layer. A routine
-// apply whose plan that one has just deleted would pass for a real apply here,
-// and take a real one's place among the newest. Such an apply went before its
-// plan did, so it is gone by now; the applies are then left for next time.
-func (m *Maintainer) spareIfAppliesVanished(ctx context.Context, c *collection) error {
-	d := c.decide()
-	var kept, doomed []*candidate
-	for _, r := range c.runs {
-		if r.kind() == api.KindApply && d.keeps(r) {
-			kept = append(kept, r)
-		} else if r.kind() == api.KindApply {
-			doomed = append(doomed, r)
-		}
-	}
-	if len(doomed) == 0 || c.policy.KeepApplies == KeepAll {
-		return nil
 	}
 	var vanished atomic.Bool
-	err := parallel.Each(ctx, kept, func(ctx context.Context, _ int, r *candidate) error {
-		held, err := m.index.ListRun(ctx, c.scan.Run(r.RunScan))
+	err := parallel.Each(ctx, kept, func(ctx context.Context, _ int, name string) error {
+		held, err := m.index.ListRun(ctx, c.run(name))
 		vanished.CompareAndSwap(false, len(held) == 0)
 		return err
 	})
-	if vanished.Load() {
-		for _, r := range doomed {
-			c.spared[r] = "another gc is at work"
+	if err != nil || !vanished.Load() {
+		return d.Remove, err
+	}
+	for _, r := range d.Remove {
+		if isApply(r) {
+			c.Spared[r.Name] = "another gc is at work"
 		}
 	}
-	return err
+	d, err = m.decide(ctx, c, c.policy)
+	return d.Remove, err
 }

@@ -5,7 +5,6 @@ import (
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
-	"github.com/planstore/planstore/internal/store"
 	"github.com/planstore/planstore/internal/views"
 )
 
@@ -14,11 +13,10 @@ type Maintainer struct {
 	objects *object.Bucket
 	index   *history.Index
 	logs    *livelog.Logs
-	store   *store.Store
 	views   *views.Views
 }
 
 // New returns a Maintainer.
-func New(objects *object.Bucket, index *history.Index, logs *livelog.Logs, store *store.Store, views *views.Views) *Maintainer {
-	return &Maintainer{objects, index, logs, store, views}
+func New(objects *object.Bucket, index *history.Index, logs *livelog.Logs, views *views.Views) *Maintainer {
+	return &Maintainer{objects, index, logs, views}
 }

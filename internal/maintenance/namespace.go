@@ -19,7 +19,7 @@ func (m *Maintainer) DeleteNamespace(ctx context.Context, ns artifact.Namespace)
 	}
 	for _, name := range names {
 		if layer, invalid := ns.Layer(name); invalid == nil {
-			if err := m.store.DeleteLayer(ctx, layer); err != nil {
+			if err := m.index.DeleteLayer(ctx, layer); err != nil {
 				return err
 			}
 		}

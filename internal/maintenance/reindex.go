@@ -89,7 +89,7 @@ func (m *Maintainer) tidy(ctx context.Context, job *Job, scan *history.LayerScan
 	if job.DryRun {
 		return nil
 	}
-	live := slices.DeleteFunc(slices.Clone(scan.Runs), func(r *history.RunScan) bool { return r.Objects == 0 || !r.Held.Has(artifact.LogPiece) })
+	live := slices.DeleteFunc(slices.Clone(scan.Runs), func(r *history.RunScan) bool { return r.Empty() || !r.Held.Has(artifact.LogPiece) })
 	err := parallel.Each(ctx, live, func(ctx context.Context, _ int, r *history.RunScan) error {
 		return m.reportFailure(ctx, job, pathOf(scan.Run(r).In(artifact.Layers)), m.sealLogs(ctx, scan.Run(r)))
 	})

@@ -176,7 +176,7 @@ func (r rewriter) replace(ctx context.Context, key blob.Key, o *envelope.Object)
 // dropSummaries deletes the summaries and other derived objects that are not stored as artifacts now are.
 // They are made again when they are next needed.
 func (r rewriter) dropSummaries(ctx context.Context, layer artifact.Layer) error {
-	keys := []blob.Key{layer.MarksKey(), layer.AddressesKey()}
+	keys := layer.CheckpointKeys()
 	err := r.m.objects.Walk(ctx, layer.In(artifact.ByRun), func(e blob.Entry) {
 		run, name, ok := layer.SplitRun(e.Name)
 		if attempt, isSummary := artifact.ParseSummary(name); ok && isSummary {

@@ -63,7 +63,7 @@ func (s *Server) deleteRun(r *request) error {
 		return err
 	}
 	r.target = run
-	return deleteWith(r, func() error { return s.core.Store.DeleteRun(r.ctx, run) })
+	return deleteWith(r, func() error { return s.core.Index.DeleteRun(r.ctx, run) })
 }
 
 func (s *Server) deleteLayer(r *request) error {
@@ -73,7 +73,7 @@ func (s *Server) deleteLayer(r *request) error {
 		return err
 	}
 	r.target = layer
-	return deleteWith(r, func() error { return s.core.Store.DeleteLayer(r.ctx, layer) })
+	return deleteWith(r, func() error { return s.core.Index.DeleteLayer(r.ctx, layer) })
 }
 
 func deleteWith(r *request, remove func() error) error {

@@ -1,14 +1,10 @@
 package server
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
@@ -80,8 +76,8 @@ func (s *Server) status(r *request) error {
 		return err
 	}
 	filter := api.StatusFilter(r.query.Get("filter"))
-	if !slices.Contains([]api.StatusFilter{api.AllLayers, api.Pending, api.Destroys, api.OnlyRunning, api.OnlyFailed, api.OnlyDrifted}, filter) {
-		return &artifact.InvalidError{Param: "filter", Value: string(filter), Rule: "must be pending, destroys, running, failed or drifted"}
+	if !slices.Contains([]api.StatusFilter{api.AllLayers, api.Pending, api.Destroys, api.OnlyRunning, api.OnlyFailed, api.OnlyDrifted, api.AwaitingApproval}, filter) {
+		return &artifact.InvalidError{Param: "filter", Value: string(filter), Rule: "must be pending, destroys, running, failed, drifted or awaiting-approval"}
 	}
 	layer, err := optionalLayer(r, ns)
 	if err != nil {
@@ -108,44 +104,13 @@ func optionalLayer(r *request, ns artifact.Namespace) (*artifact.Layer, error) {
 	return &layer, err
 }
 
-func (s *Server) search(r *request) (err error) {
-	var q views.Query
-	if q.Namespace, err = s.namespace(r, auth.GetRuns); err != nil {
-		return err
-	}
-	o := options{r: r}
-	q.Address, q.Action, q.Applied = o.text("address", ""), api.Action(o.text("action", "")), o.flag("applied")
-	if q.Address == "" || len(q.Address) > api.MaxPattern {
-		o.fail("address", fmt.Sprintf("must be a pattern such as module.db.* of 1 to %d bytes", api.MaxPattern))
-	}
-	actions := []string{"create", "update", "delete", "replace", "forget", "create-forget", "import", "move", "invoke"}
-	if q.Action != "" && !slices.Contains(actions, string(q.Action)) {
-		o.fail("action", "must be one of "+strings.Join(actions, ", "))
-	}
-	age := o.duration("since", "0s")
-	if r.query.Has("since") {
-		q.Since = time.Now().Add(-age)
-	}
-	q.Layer, err = optionalLayer(r, q.Namespace)
-	if err := cmp.Or(err, o.err, r.onlyParams(append(o.known, "layer", "limit", "cursor")...)); err != nil {
-		return err
-	}
-	return answerPage(s, r, func(ctx context.Context, p views.Paging) (api.SearchPage, error) {
-		return s.core.Views.Search(ctx, q, p)
-	})
-}
-
 func (s *Server) listRuns(r *request) error {
-	const shortestCommit, longestCommit = 7, 255
 	layer, err := s.layer(r, auth.ListRuns)
 	if err != nil {
 		return err
 	}
 	o := options{r: r}
-	filter := views.RunFilter{Commit: o.text("commit", ""), Plans: r.query.Has("include")}
-	if n := len(filter.Commit); r.query.Has("commit") && (n < shortestCommit || n > longestCommit) {
-		o.fail("commit", fmt.Sprintf("must be a commit, or its first %d characters or more", shortestCommit))
-	}
+	filter := views.RunFilter{Commit: o.commit(), Plans: r.query.Has("include")}
 	if o.text("include", "plans") != "plans" {
 		o.fail("include", "must be plans")
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/maintenance"
+	"github.com/planstore/planstore/internal/retention"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -27,7 +28,7 @@ const (
 
 func (s *Server) gc(r *request) error {
 	o := options{r: r}
-	policy := maintenance.Retention{
+	policy := retention.Policy{
 		OlderThan:       o.duration("olderThan", "30d"),
 		KeepPlans:       o.count("keepPlans", "10"),
 		KeepApplies:     o.count("keepApplies", "all"),

@@ -3,11 +3,13 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
-	"github.com/planstore/planstore/internal/maintenance"
+	"github.com/planstore/planstore/internal/retention"
 	"github.com/planstore/planstore/internal/units"
 )
 
@@ -54,7 +56,7 @@ func (o *options) duration(name, fallback string) time.Duration {
 func (o *options) count(name, fallback string) int {
 	text := o.text(name, fallback)
 	if text == "all" {
-		return maintenance.KeepAll
+		return retention.KeepAll
 	}
 	n, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
@@ -74,4 +76,35 @@ func (o *options) number(name string, most int64) int64 {
 		o.fail(name, fmt.Sprintf("must be a number from 0 to %d", most))
 	}
 	return int64(n)
+}
+
+// moment returns the zero time for a parameter that is not given.
+func (o *options) moment(name string) time.Time {
+	text := o.text(name, "")
+	if text == "" {
+		return time.Time{}
+	}
+	t, err := units.ParseMoment(text, time.Now())
+	if err != nil {
+		o.fail(name, "must be a duration such as 90d, a date such as 2026-10-01, or a time such as 2026-10-01T09:00:00Z")
+	}
+	return t
+}
+
+// oneOf returns the empty string for a parameter that is not given.
+func (o *options) oneOf(name string, values ...string) string {
+	text := o.text(name, "")
+	if text != "" && !slices.Contains(values, text) {
+		o.fail(name, "must be one of "+strings.Join(values, ", "))
+	}
+	return text
+}
+
+func (o *options) commit() string {
+	const shortest, longest = 7, 255
+	commit := o.text("commit", "")
+	if commit != "" && (len(commit) < shortest || len(commit) > longest) {
+		o.fail("commit", fmt.Sprintf("must be a commit, or its first %d characters or more", shortest))
+	}
+	return commit
 }

@@ -126,6 +126,7 @@ func (s *Server) addRoutes() {
 	guarded(namespace, s.deleteNamespace, del)
 	guarded(namespace+"/layers", s.listLayers, get)
 	guarded(namespace+"/status", s.status, get)
+	guarded(namespace+"/timeline", s.timeline, get)
 	guarded(namespace+"/search", s.search, get)
 	guarded(layer, s.deleteLayer, del)
 	guarded(layer+"/runs", s.listRuns, get)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ func (s *Store) OpenHighest(ctx context.Context, run artifact.Run, name artifact
 		return nil
 	}
 	var err error
-	if _, seen := s.shortDiffs.GetIfPresent(run); seen && name == artifact.ShortDiff {
+	if name == artifact.ShortDiff && s.shortDiffs.Has(run) {
 		err = list()
 	} else {
 		err = parallel.Both(list, guess)
@@ -77,20 +78,17 @@ func (s *Store) highest(ctx context.Context, run artifact.Run, held history.File
 const maxCachedShortDiff = 1 << 10
 
 type shortDiff struct {
-	attempt int
-	header  envelope.Header
-	text    []byte
+	header envelope.Header
+	text   []byte
 }
 
 // openListed opens an artifact that a listing has just shown, unless opened
 // already holds it. Short diffs come from memory when the versions agree.
 func (s *Store) openListed(ctx context.Context, id artifact.ID, listed history.File, opened *envelope.Object) (o *envelope.Object, err error) {
-	if o = opened; o == nil {
-		if id.Name == artifact.ShortDiff {
-			cached, ok := s.shortDiffs.GetIfPresent(id.Run)
-			if ok && cached.attempt == id.Attempt && cached.header.Stored.Version == listed.Version {
-				return envelope.Verified(cached.header, cached.text), nil
-			}
+	o = opened
+	if o == nil {
+		if cached, ok := s.shortDiffs.Get(id.Run, fmt.Sprint(id, listed.Version)); ok {
+			return envelope.Verified(cached.header, cached.text), nil
 		}
 		if o, err = s.objects.Open(ctx, id); err != nil {
 			return nil, err
@@ -104,7 +102,7 @@ func (s *Store) openListed(ctx context.Context, id artifact.ID, listed history.F
 	if err != nil {
 		return nil, err
 	}
-	s.shortDiffs.Set(id.Run, shortDiff{id.Attempt, o.Header, text})
+	s.shortDiffs.Set(id.Run, fmt.Sprint(id, o.Stored.Version), shortDiff{o.Header, text}, len(text))
 	return envelope.Verified(o.Header, text), nil
 }
 

@@ -38,19 +38,24 @@ func (s *Store) PutLoadedRecord(ctx context.Context, r *history.Run, attempt int
 	}
 
 	id := r.ID(attempt, artifact.Record)
-	text, err := history.EncodeRecord(record, now)
+	text, err := r.EncodeRecord(attempt, record, now)
 	if err != nil {
 		return record, err
 	}
 	// As with an upload, a caller who hangs up must not leave this half done.
 	ctx = context.WithoutCancel(ctx)
-	write := func(at time.Time) error { return s.putBytes(ctx, id, text, at) }
-	// Moving the run would pass an earlier attempt's plan off as the layer's latest.
+	write := func() error { return s.putBytes(ctx, id, text, now) }
+	heartbeat := repeated && record.State == api.Running
+	// A replica of format version 2 would take a run that moves for the layer's latest plan, by an earlier attempt's.
 	onlyOldPlan := record.Action == api.KindPlan && r.Files.Names().HasAny(artifact.PlanFiles) && !r.Files.Of(attempt).HasAny(artifact.PlanFiles)
-	if heartbeat := repeated && record.State == api.Running; !heartbeat && !onlyOldPlan {
-		_, err = s.index.Enter(ctx, id, write)
-	} else if err = write(now); err == nil {
-		err = s.index.EnsureEntered(ctx, r.Run, r.Files)
+	move := !heartbeat && !onlyOldPlan
+	if heartbeat && old.State == api.Running {
+		err = write()
+	} else {
+		err = s.index.EnterRecord(ctx, r.Run, now, move, write)
+	}
+	if err == nil && !move {
+		_, err = s.index.EnsureEntered(ctx, r.Run, r.Files)
 	}
 	if err == nil && record.State != api.Running {
 		err = s.logs.Seal(ctx, r.ID(attempt, artifact.RunLog))

@@ -1,4 +1,4 @@
-// Package store takes uploads, records and deletes, and keeps a bucket's objects
+// Package store takes uploads and records, and keeps a bucket's objects
 // and its history in step. docs/architecture.md explains the order of its writes.
 package store
 
@@ -10,7 +10,7 @@ import (
 	"github.com/planstore/planstore/internal/object"
 )
 
-const cachedShortDiffs = 10_000
+const shortDiffCacheBytes = 6 << 20
 
 // A Store is one replica's access to the runs in a bucket. It is safe for concurrent use.
 type Store struct {
@@ -18,14 +18,13 @@ type Store struct {
 	index   *history.Index
 	logs    *livelog.Logs
 
-	// What this holds is used only after a listing has confirmed it.
-	shortDiffs *cache.Cache[artifact.Run, shortDiff]
+	shortDiffs cache.Versioned[artifact.Run, shortDiff]
 }
 
 // New returns a Store.
 func New(objects *object.Bucket, index *history.Index, logs *livelog.Logs) *Store {
 	return &Store{
 		objects: objects, index: index, logs: logs,
-		shortDiffs: cache.New(cache.Options[artifact.Run, shortDiff]{MaximumSize: cachedShortDiffs}),
+		shortDiffs: cache.NewVersioned[artifact.Run, shortDiff](shortDiffCacheBytes),
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
@@ -63,9 +62,9 @@ type RunFilter struct {
 }
 
 func (f RunFilter) passes(r *history.Run) bool {
-	return f.Commit == "" || slices.ContainsFunc(r.Attempts(history.Recorded), func(attempt int) bool {
+	return f.Commit == "" || slices.ContainsFunc(r.Files.Attempts(), func(attempt int) bool {
 		record, _ := r.Record(attempt)
-		return record != nil && strings.HasPrefix(strings.ToLower(record.Commit), strings.ToLower(f.Commit))
+		return isOfCommit(record, f.Commit)
 	})
 }
 
@@ -104,11 +103,7 @@ func (v *Views) Runs(ctx context.Context, layer artifact.Layer, filter RunFilter
 	return page, parallel.Each(ctx, runs, func(ctx context.Context, i int, r *history.Run) error {
 		page.Items[i] = describe(r)
 		if held := r.Files.Of(r.Current); filter.Plans && held.HasAny(artifact.PlanFiles) {
-			brief, err := v.briefOf(ctx, r, r.Current)
-			if err != nil {
-				brief.Error = explain(err)
-			}
-			page.Items[i].Plan = &brief
+			page.Items[i].Plan = v.briefOf(ctx, r, r.Current)
 		}
 		return nil
 	})
@@ -211,11 +206,12 @@ func (v *Views) describeArtifact(ctx context.Context, r *history.Run, attempt in
 		return info, nil
 	}
 	h, err := v.objects.Describe(ctx, f.ID)
-	switch info.Size, info.Time = h.Size, h.Written; {
+	info.Size, info.Time = h.Size, h.Written
+	switch {
 	case errors.Is(err, object.ErrNotFound):
 		return api.ArtifactInfo{}, nil // deleted since the listing
 	case object.IsUnreadable(err):
-		info.Size, info.Time, info.Error, err = 0, envelope.Written(f.Info), err.Error(), nil
+		return api.ArtifactInfo{Name: info.Name, Time: envelope.Written(f.Info), Error: err.Error()}, nil
 	}
 	return info, err
 }

@@ -2,12 +2,10 @@ package views
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
-	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/plan"
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -32,7 +30,7 @@ func (v *Views) Diff(ctx context.Context, from *history.Selector, to history.Sel
 	if from != nil {
 		ids[0], err = v.index.Resolve(ctx, *from, artifact.PlanJSON)
 	} else {
-		ids[0], err = v.planBefore(ctx, newer)
+		ids[0], err = v.planBefore(ctx, newer, attempt)
 	}
 	if err != nil {
 		return err
@@ -54,15 +52,4 @@ func (v *Views) Diff(ctx context.Context, from *history.Selector, to history.Sel
 		diff.FromReplaced, diff.ToReplaced = pair[0].replaced, pair[1].replaced
 		return use(diff)
 	})
-}
-
-func (v *Views) planBefore(ctx context.Context, r *history.Run) (artifact.ID, error) {
-	older, err := v.index.Layer(r.Layer()).Before(ctx, r, history.Plan)
-	if err != nil {
-		return artifact.ID{}, err
-	}
-	if older == nil {
-		return artifact.ID{}, fmt.Errorf("a plan before %s %w; there is nothing to compare it with yet", r.Run, object.ErrNotFound)
-	}
-	return older.ID(older.Attempt(history.Plan), artifact.PlanJSON), nil
 }

@@ -2,311 +2,202 @@ package views
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
+	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
-	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/internal/parallel"
+	"github.com/planstore/planstore/internal/timeline"
 	"github.com/planstore/planstore/pkg/api"
 )
 
-const (
-	// searchPatience is how long one page waits for a layer that is being indexed.
-	searchPatience = 2 * time.Second
-	// maxGaps is the most that are reported for a layer.
-	maxGaps = 20
-)
+// maxGaps is the most that one page reports for a layer.
+const maxGaps = 20
 
 // A Query says which changes a search is for.
 type Query struct {
-	Namespace artifact.Namespace
-	// Layer is nil for all of them.
-	Layer *artifact.Layer
+	Scope
 	// Address is a pattern in which only * is special.
 	Address string
 	// Action, if set, is that of the change. A replacement is a create and a delete too.
 	Action api.Action
-	// Since, if set, is the time of the oldest run.
-	Since time.Time
 	// Applied asks only for applies that succeeded.
 	Applied bool
 }
 
-// matcher returns a test whose cost is linear in the address and the pattern.
-func (q Query) matcher() func(change [2]string) bool {
-	parts := strings.Split(q.Address, "*")
-	includes := map[api.Action][]api.Action{
-		api.ActionReplace:      {api.ActionCreate, api.ActionDelete},
-		api.ActionCreateForget: {api.ActionCreate, api.ActionForget},
+// A change is an address and what a plan does to it.
+type change [2]string
+
+// matches takes time that is linear in the address and the pattern.
+func (q Query) matches(c change) bool {
+	action := api.Action(c[1])
+	creates := q.Action == api.ActionCreate && (action == api.ActionReplace || action == api.ActionCreateForget)
+	removes := q.Action == api.ActionDelete && action == api.ActionReplace || q.Action == api.ActionForget && action == api.ActionCreateForget
+	if q.Action != "" && q.Action != action && !creates && !removes {
+		return false
 	}
-	return func(change [2]string) bool {
-		if action := api.Action(change[1]); q.Action != "" && q.Action != action && !slices.Contains(includes[action], q.Action) {
-			return false
-		}
-		rest, ok := strings.CutPrefix(change[0], parts[0])
-		if len(parts) == 1 {
-			return ok && rest == ""
-		}
-		for i := 1; ok && i < len(parts)-1; i++ {
-			_, rest, ok = strings.Cut(rest, parts[i])
-		}
-		return ok && strings.HasSuffix(rest, parts[len(parts)-1])
+	part, pattern, wild := strings.Cut(q.Address, "*")
+	rest, ok := strings.CutPrefix(c[0], part)
+	if !wild {
+		return ok && rest == ""
 	}
+	for ok {
+		part, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
+			return strings.HasSuffix(rest, part)
+		}
+		_, rest, ok = strings.Cut(rest, part)
+	}
+	return false
 }
 
-// A searchPosition is the last hit that was given: the one of that number among those of its run.
-type searchPosition struct {
-	entry string
-	n     int
+// A finding is a hit, or else a gap.
+type finding struct {
+	hit api.Hit
+	gap *api.Gap
 }
 
-// A match is a run's hits before the run has been confirmed.
-type match struct {
-	addressLine
-	inferred bool
-	// skipped counts the hits of its run that come before these.
-	skipped int
-}
-
-// Search lists the changes that match q, by layer and then newest first. A page
-// ends early, with a cursor, at a layer that is still being indexed.
-func (v *Views) Search(ctx context.Context, q Query, p Paging) (page api.SearchPage, err error) {
-	page.Items = []api.Hit{}
-	scope := q.Namespace.In(artifact.Index)
-	var first string
-	var at searchPosition
-	if p.Cursor != "" {
-		var rest, nonce string
-		if first, rest, err = decodeCursor(scope, p.Cursor); err != nil {
-			return page, err
-		}
-		_, _ = fmt.Sscan(rest, &nonce, &at.n, &at.entry) // the last is absent at a layer's start
-	}
-	layers, err := v.layersToSearch(ctx, q)
-	if err != nil {
-		return page, err
-	}
-	page.Layers = len(layers)
-	layers = slices.DeleteFunc(layers, func(l artifact.Layer) bool { return l.Name() < first })
-	if len(layers) > 0 && layers[0].Name() != first {
-		at = searchPosition{}
-	}
-	page.Searched = page.Layers - len(layers)
-	stopAt := func(layer artifact.Layer, at searchPosition) (api.SearchPage, error) {
-		// Clients take the same cursor twice for a fault.
-		page.NextCursor = encodeCursor(scope, layer.Name(), fmt.Sprint(rand.Text()[:6], " ", at.n, " ", at.entry))
-		return page, nil
-	}
-
-	until := time.Now().Add(searchPatience)
-	for batch := range slices.Chunk(layers, parallel.Width) {
-		if time.Now().After(until) {
-			return stopAt(batch[0], at)
-		}
-		found, ready := make([][]match, len(batch)), make([]bool, len(batch))
-		err := parallel.Each(ctx, batch, func(ctx context.Context, i int, layer artifact.Layer) (err error) {
-			from := searchPosition{}
-			if i == 0 {
-				from = at
-			}
-			found[i], ready[i], err = v.searchLayer(ctx, layer, q, from, p.Limit)
-			return err
-		})
-		if err != nil {
-			return page, err
-		}
-		runs, err := v.confirm(ctx, batch, found, p.Limit-len(page.Items))
-		if err != nil {
-			return page, err
-		}
-		for i, layer := range batch {
-			if !ready[i] || !addHits(&page, layer, found[i], runs, &at, p.Limit) {
-				return stopAt(layer, at)
-			}
-			page.Searched, at = page.Searched+1, searchPosition{}
-		}
-	}
-	return page, nil
-}
-
-func (v *Views) layersToSearch(ctx context.Context, q Query) (layers []artifact.Layer, err error) {
-	if q.Layer != nil {
-		return []artifact.Layer{*q.Layer}, nil
-	}
-	names, err := v.objects.Folders(ctx, q.Namespace.In(artifact.Layers))
-	for _, name := range names {
-		if layer, invalid := q.Namespace.Layer(name); invalid == nil {
-			layers = append(layers, layer)
-		}
-	}
-	return layers, err
-}
-
-// confirm loads the runs of the first matches, enough for limit hits.
-func (v *Views) confirm(ctx context.Context, layers []artifact.Layer, found [][]match, limit int) (map[artifact.Run]*history.Run, error) {
-	runs := map[artifact.Run]*history.Run{}
-	var names []artifact.Run
-	for i, matches := range found {
-		for _, m := range matches {
-			name, _, _ := layers[i].ParseIndexName(m.Entry)
-			if _, listed := runs[name]; !listed && limit > 0 {
-				runs[name], names = nil, append(names, name)
-			}
-			limit -= max(len(m.Changes), 1)
-		}
-	}
-	loaded := make([]*history.Run, len(names))
-	err := parallel.Each(ctx, names, func(ctx context.Context, i int, name artifact.Run) (err error) {
-		loaded[i], err = v.index.Load(ctx, name)
-		return err
+// Search lists the changes that match q, by layer and then newest first.
+func (v *Views) Search(ctx context.Context, q Query, p Paging) (api.SearchPage, error) {
+	found, err := readAcross(ctx, v, q.Scope, p, parallel.Width, func(ctx context.Context, layer artifact.Layer, from position, limit int) ([]row[finding], error) {
+		s := &layerSearch{views: v, Query: q, layer: layer, history: v.index.Layer(layer), from: from, byShape: map[string][]change{}}
+		return s.run(ctx, limit)
 	})
-	for i, name := range names {
-		runs[name] = loaded[i]
+	page := api.SearchPage{Items: []api.Hit{}, NextCursor: found.next, Searched: found.done, Layers: found.layers}
+	for _, f := range found.values {
+		if f.gap != nil {
+			page.Gaps = append(page.Gaps, *f.gap)
+		} else {
+			page.Items = append(page.Items, f.hit)
+		}
 	}
-	return runs, err
+	return page, err
 }
 
-// addHits adds a layer's matches to a page, and reports whether that was all of them.
-func addHits(page *api.SearchPage, layer artifact.Layer, matches []match, runs map[artifact.Run]*history.Run, at *searchPosition, limit int) bool {
-	for _, m := range matches {
-		name, entry, _ := layer.ParseIndexName(m.Entry)
-		r := runs[name]
-		if r == nil {
-			return false
-		}
-		if m.Error != "" || !r.Files.Of(m.Attempt).HasAny(artifact.Anything) {
-			if *at = (searchPosition{m.Entry, m.skipped + max(len(m.Changes), 1)}); m.Error != "" && r.Current >= 0 {
-				page.Gaps = append(page.Gaps, api.Gap{Layer: layer.Name(), Run: name.Name(), Error: m.Error})
-			}
-			continue
-		}
-		hit := api.Hit{Layer: layer.Name(), Run: name.Name(), Attempt: m.Attempt, Time: entry.Time(), Kind: api.KindPlan, Applied: m.Succeeded, Inferred: m.inferred}
-		if m.Apply {
-			hit.Kind = api.KindApply
-		}
-		if record, _ := r.Record(m.Attempt); record != nil {
-			hit.State, hit.Speculative, hit.Commit, hit.By = record.State, record.Speculative, record.Commit, record.By
-		}
-		for i, change := range m.Changes {
-			if len(page.Items) == limit {
-				return false
-			}
-			hit.Address, hit.Action = change[0], api.Action(change[1])
-			page.Items, *at = append(page.Items, hit), searchPosition{m.Entry, m.skipped + i + 1}
-		}
-	}
-	return true
+type layerSearch struct {
+	Query
+	views   *Views
+	layer   artifact.Layer
+	history *history.Layer
+	from    position
+	// byShape has the changes that match, of each plan that has been met.
+	byShape map[string][]change
+
+	rows []row[finding]
+	// n counts the findings of the attempt at hand.
+	n, gaps int
 }
 
-// searchLayer returns a layer's matches after from. Once there are more than limit
-// hits, the zero match stands for the rest; it is of no run, so no page passes it.
-func (v *Views) searchLayer(ctx context.Context, layer artifact.Layer, q Query, from searchPosition, limit int) (matches []match, ready bool, err error) {
-	var lines []addressLine
-	read := func(maxLookups int) error {
-		l := v.index.Layer(layer)
-		l.MaxLookups, l.ImportPatience, lines = maxLookups, searchPatience, nil
-		matches := q.matcher()
-		var all, matching [][2]string // of the last plan, which the next one often shares
-		return v.eachAddressLine(ctx, l, layer, func(line addressLine) {
-			if len(line.Changes) > 0 {
-				if !slices.Equal(line.Changes, all) {
-					all, matching = line.Changes, slices.Clone(slices.DeleteFunc(slices.Clone(line.Changes), func(c [2]string) bool { return !matches(c) }))
-				}
-				line.Changes = matching
-			}
-			lines = append(lines, line)
-		})
-	}
-	if err = read(nearLookups); errors.Is(err, history.ErrFar) {
-		err = v.indexing.Start(ctx, layer, limits.Indexing, func(ctx context.Context) error {
-			return v.eachAddressLine(ctx, v.index.Layer(layer), layer, func(addressLine) {})
-		}).WaitFor(ctx, searchPatience)
-		if err == nil {
-			err = read(0)
+func (s *layerSearch) run(ctx context.Context, limit int) ([]row[finding], error) {
+	var enough func(timeline.Timeline) bool
+	if !s.Since.IsZero() {
+		enough = func(t timeline.Timeline) bool {
+			return t.Reaches(s.Since) && t.Explains(slices.DeleteFunc(slices.Clone(t.Attempts), func(a *timeline.Attempt) bool { return !s.covers(a) }))
 		}
 	}
-	if errors.Is(err, history.ErrImporting) {
-		// A long import is not waited for at all, and the caller would ask again at once.
-		select {
-		case <-time.After(searchPatience / 2):
-		case <-ctx.Done():
-		}
-		return nil, false, ctx.Err()
+	t, err := s.views.ledger(ctx, s.history, enough)
+	if err != nil {
+		return nil, err
 	}
-	if errors.Is(err, parallel.ErrStillRunning) {
-		return nil, false, nil
-	}
-	return pickMatches(layer, lines, q, from, limit), true, err
-}
-
-// pickMatches gives each apply the changes of its plan, and leaves out what q does not ask for.
-func pickMatches(layer artifact.Layer, lines []addressLine, q Query, from searchPosition, limit int) (matches []match) {
-	plans := map[api.PlanSource]addressLine{}
-	nearest := make([]history.Step, len(lines)+1) // the first plan that counts, from each line down
-	for i, line := range slices.Backward(lines) {
-		run, _, _ := layer.ParseIndexName(line.Entry)
-		source := api.PlanSource{Run: run.Name(), Attempt: line.Attempt}
-		if nearest[i] = nearest[i+1]; !line.Apply {
-			plans[source] = line
-		}
-		if line.Counts {
-			nearest[i] = history.Step{Plan: &source}
-		}
-	}
-	hits, gaps, inRun := 0, 0, 0
-	for i, line := range lines {
-		if i > 0 && lines[i-1].Entry != line.Entry {
-			inRun = 0
-		}
-		_, entry, _ := layer.ParseIndexName(line.Entry)
-		if entry.Time().Before(q.Since) {
+	uses := t.Uses()
+	for _, a := range t.Attempts {
+		if len(s.rows) > limit {
 			break
 		}
-		if hits > limit {
-			return append(matches, match{})
-		}
-		m := match{addressLine: line}
-		if line.Apply {
-			m.useChangesOfPlan(plans, nearest[i])
-		}
-		if q.Applied && !line.Succeeded || len(m.Changes) == 0 && m.Error == "" {
+		if !s.covers(a) || !s.from.precedes(a, s.from.n+1) {
 			continue
 		}
-		size := max(len(m.Changes), 1)
-		m.skipped, inRun = inRun, inRun+size
-		if given := min(from.n-m.skipped, size); line.Entry < from.entry || line.Entry == from.entry && given == size {
-			continue
-		} else if line.Entry == from.entry && given > 0 {
-			m.Changes, m.skipped = m.Changes[given:], from.n
+		s.n = 0
+		if err := s.searchAttempt(ctx, a, uses[a]); err != nil {
+			return nil, err
 		}
-		if m.Error != "" {
-			if gaps++; gaps > maxGaps {
-				continue
-			}
-		}
-		matches, hits = append(matches, m), hits+max(len(m.Changes), 1)
 	}
-	return matches
+	return s.rows[:min(len(s.rows), limit+1)], nil
 }
 
-func (m *match) useChangesOfPlan(plans map[api.PlanSource]addressLine, nearest history.Step) {
-	var record *api.Record
-	if m.PlanRun != "" {
-		record = &api.Record{Plan: &api.PlanSource{Run: m.PlanRun, Attempt: m.PlanAttempt}}
+func (s *layerSearch) searchAttempt(ctx context.Context, a *timeline.Attempt, use timeline.Use) error {
+	if a.Unreadable != "" {
+		s.addGap(a, a.Unreadable)
 	}
-	used, recorded := history.PlansUsed(record, slices.Values([]history.Step{nearest}), 1)
-	if m.Error, m.inferred = "the plan that it applied is no longer stored", !recorded; len(used) == 0 {
+	if a.IsApply() && (!s.Applied || a.State != api.Running) {
+		changes, doubt, err := s.changesOf(ctx, use.Plan, use.Doubt)
+		switch {
+		case err != nil:
+			return err
+		case doubt != "":
+			s.addGap(a, doubt)
+		case !s.Applied || a.Applied():
+			s.addHits(a, api.Hit{Kind: api.KindApply, Applied: a.Applied(), Inferred: a.Inferred(), Plan: use.ID}, changes)
+		case len(changes) > 0 && a.State == api.Lost:
+			s.addGap(a, "this apply of a matching plan is lost, and may have made the change first")
+		case len(changes) > 0:
+			s.addGap(a, "this apply of a matching plan failed, and may have made the change first")
+		}
+	}
+	if !a.HoldsPlan() || s.Applied {
+		return nil
+	}
+	changes, doubt, err := s.changesOf(ctx, a, "")
+	if doubt != "" {
+		s.addGap(a, doubt)
+	}
+	s.addHits(a, api.Hit{Kind: api.KindPlan}, changes)
+	return err
+}
+
+// changesOf returns a plan's changes that match, or why they cannot be told.
+func (s *layerSearch) changesOf(ctx context.Context, a *timeline.Attempt, doubt string) ([]change, string, error) {
+	if a == nil {
+		return nil, doubt, nil
+	}
+	plan := a.Plan
+	if matching, met := s.byShape[plan.Shape]; met || plan.Error != "" {
+		return matching, plan.Error, nil
+	}
+	if plan.Changes == "" {
+		r, err := s.history.Run(ctx, a.Run)
+		if err != nil {
+			return nil, "", err
+		}
+		planJSON, _ := r.Files.Find(a.Attempt, artifact.PlanJSON)
+		if plan, err = s.views.planWithChanges(ctx, planJSON, -1); err != nil {
+			return nil, "", err
+		}
+		if plan.Shape != a.Plan.Shape {
+			return nil, "its plan has been replaced or deleted just now; search again", nil
+		}
+	}
+	var changes []change
+	err := json.Unmarshal([]byte(plan.Changes), &changes)
+	s.byShape[plan.Shape] = slices.Clone(slices.DeleteFunc(changes, func(c change) bool { return !s.matches(c) }))
+	return s.byShape[plan.Shape], "", err
+}
+
+func (s *layerSearch) add(a *timeline.Attempt, f finding) {
+	s.n++
+	if !s.from.precedes(a, s.n) || f.gap != nil && s.gaps == maxGaps {
 		return
 	}
-	if plan, ok := plans[used[0]]; ok && plan.Entry < m.Entry {
-		m.Error = "the plan that it applied has been uploaded again since"
-	} else if ok {
-		m.Changes, m.Error = plan.Changes, plan.Error
+	if f.gap != nil {
+		s.gaps++
+	}
+	s.rows = append(s.rows, row[finding]{positionOf(a, s.n), f})
+}
+
+func (s *layerSearch) addGap(a *timeline.Attempt, why string) {
+	s.add(a, finding{gap: &api.Gap{Layer: s.layer.Name(), Run: a.Run, Attempt: a.Attempt, Error: why}})
+}
+
+func (s *layerSearch) addHits(a *timeline.Attempt, hit api.Hit, changes []change) {
+	hit.Layer, hit.Run, hit.Attempt, hit.Time = s.layer.Name(), a.Run, a.Attempt, a.Time
+	if r := a.Record; r != nil {
+		hit.State, hit.Speculative, hit.Commit = r.State, r.Speculative, r.Commit
+		hit.By, hit.Actor, hit.Repository = r.By, r.Actor, r.Repository
+	}
+	for _, c := range changes {
+		hit.Address, hit.Action = c[0], api.Action(c[1])
+		s.add(a, finding{hit: hit})
 	}
 }
