@@ -107,6 +107,9 @@ func scrapeWithPlan(t *testing.T, s *server) string {
 // server that has TLS on and has been used.
 func testMonitoring(t *testing.T, s *server) {
 	scrape := scrapeWithPlan(t, s)
+	if !strings.Contains(scrape, `page="https://plans.example.com/ui/team/watched"`) {
+		t.Error("the gauges do not give the address of the layer's page")
+	}
 	var (
 		// Recorded series have a colon instead, and promtool tests those.
 		metric = regexp.MustCompile(`\b(?:planstore|process)_\w+`)

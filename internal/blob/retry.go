@@ -147,7 +147,8 @@ func (l *lentBody) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, io.ErrClosedPipe
 	}
 	n, err := l.body.Data.ReadAt(p, offset)
-	if l.last = time.Now(); l.first.IsZero() {
+	l.last = time.Now()
+	if l.first.IsZero() {
 		l.first = l.last
 	}
 	var finishing time.Duration

@@ -85,7 +85,7 @@ not found, and 1 otherwise. Those that run a command exit with its code.`,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Run", planCommand(), applyCommand(), execCommand(), waitCommand())
+	group("Run", planCommand(), applyCommand(), execCommand(), waitCommand(), approveCommand(), rejectCommand())
 	group("Read", lsCommand(), getCommand(), logsCommand(), showCommand(), diffCommand(), statusCommand(), historyCommand(), findCommand(), uiCommand())
 	group("Write", putCommand(), pushCommand(), rmCommand())
 	group("Operate", serveCommand(version), doctorCommand(), keygenCommand(), gcCommand(), reindexCommand(), rewriteCommand(),

@@ -17,7 +17,6 @@ import (
 	"github.com/planstore/planstore/internal/blob"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
-	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
 	"github.com/planstore/planstore/pkg/api"
@@ -178,7 +177,7 @@ func (v *verifier) record(ctx context.Context, run *history.Run, id artifact.ID,
 	if record == nil {
 		return nil
 	}
-	if err := v.liveLog(ctx, run, id.Attempt); err != nil {
+	if err := v.liveLog(ctx, run, id.Attempt, sums); err != nil {
 		return err
 	}
 	if history.Unfinished(record) {
@@ -229,12 +228,11 @@ func (v *verifier) confirmMismatches(ctx context.Context) error {
 }
 
 // liveLog reports a gap between the pieces of a log, each of which may be intact.
-func (v *verifier) liveLog(ctx context.Context, run *history.Run, attempt int) error {
-	if len(livelog.PiecesOf(run.Files, attempt).Spare) == 0 {
-		return nil
-	}
+func (v *verifier) liveLog(ctx context.Context, run *history.Run, attempt int, sums map[artifact.ID][]byte) error {
 	id := run.ID(attempt, artifact.RunLog)
-	if _, sealed := run.Files.Find(attempt, artifact.RunLog); sealed {
+	sum, sealed := sums[id]
+	reported := sealed && sum == nil
+	if reported || !run.Files.Of(attempt).Has(artifact.LogPiece) {
 		return nil
 	}
 	log, err := v.m.logs.Open(ctx, id)

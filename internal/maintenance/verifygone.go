@@ -6,7 +6,6 @@ import (
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
-	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -32,8 +31,8 @@ func (v *verifier) warnIfEmpty() {
 
 // goneLog looks for the log of an attempt whose record says that a command ran to its end.
 func (v *verifier) goneLog(run *history.Run, attempt int, record *api.Record) {
-	_, whole := run.Files.Find(attempt, artifact.RunLog)
-	if record.ExitCode == nil || whole || len(livelog.PiecesOf(run.Files, attempt).Cover) > 0 {
+	held := run.Files.Of(attempt)
+	if record.ExitCode == nil || held.Has(artifact.RunLog) || held.Has(artifact.LogPiece) {
 		return
 	}
 	log := run.ID(attempt, artifact.RunLog)

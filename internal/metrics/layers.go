@@ -11,17 +11,10 @@ import (
 	"github.com/planstore/planstore/pkg/api"
 )
 
-// A Layer is what a pass learned about one layer.
-type Layer struct {
-	api.LayerStatus
-	// Drifted is set when the latest plan has drift and no changes, even while State tells of a newer run.
-	Drifted bool
-}
-
 // A Pass is one reading of the layers.
 type Pass struct {
 	Start, End time.Time
-	Layers     []Layer
+	Layers     []api.LayerStatus
 	// Truncated is set when there were more layers than the pass may read.
 	Truncated bool
 }
@@ -39,15 +32,13 @@ type Layers struct {
 }
 
 // WatchLayers adds the planstore_layer_* gauges, for passes that are interval
-// apart and read at most limit layers.
-func (m *Metrics) WatchLayers(interval time.Duration, limit int) *Layers {
-	l := &Layers{interval: interval, limit: limit}
+// apart and read at most limit layers. pages is what precedes NS/LAYER in the
+// address of a layer's page, or empty if there is none.
+func (m *Metrics) WatchLayers(interval time.Duration, limit int, pages string) *Layers {
+	l := &Layers{interval: interval, limit: limit, pages: pages}
 	m.registry.MustRegister(l)
 	return l
 }
-
-// LinkTo gives what precedes NS/LAYER in the address of a layer's page. Call it before the first pass.
-func (l *Layers) LinkTo(pages string) { l.pages = pages }
 
 // Succeeded replaces every layer's series with those of p.
 func (l *Layers) Succeeded(p Pass) {
@@ -67,7 +58,7 @@ func (l *Layers) Succeeded(p Pass) {
 	l.outcome = outcomeGauge(true)
 }
 
-func (l *Layers) pageOf(layer Layer) string {
+func (l *Layers) pageOf(layer api.LayerStatus) string {
 	if l.pages == "" {
 		return ""
 	}
@@ -132,7 +123,7 @@ func newLayerGauges() layerGauges {
 }
 
 // of leaves out whatever is not known, since a zero would read as all clear.
-func (g layerGauges) of(l Layer, page string) (samples []prometheus.Metric) {
+func (g layerGauges) of(l api.LayerStatus, page string) (samples []prometheus.Metric) {
 	add := func(desc *prometheus.Desc, value float64, labels ...string) {
 		labels = slices.Concat([]string{l.Namespace, l.Name}, labels)
 		samples = append(samples, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
@@ -177,7 +168,7 @@ func (g layerGauges) of(l Layer, page string) (samples []prometheus.Metric) {
 		}
 	}
 	addPending(g.pending, oneIf(p.HasChanges))
-	addPending(g.drifted, oneIf(l.Drifted || p.Drifted && !p.HasChanges))
+	addPending(g.drifted, oneIf(p.Drifted && !p.HasChanges))
 	for action, count := range map[string]int{
 		"add": p.Add, "change": p.Change, "destroy": p.Destroy, "import": p.Import, "forget": p.Forget, "move": p.Move, "invoke": p.Invoke,
 	} {

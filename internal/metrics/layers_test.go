@@ -59,10 +59,9 @@ func TestWhatIsNotKnownDoesNotLookClean(t *testing.T) {
 		},
 	} {
 		m := New("test")
-		c.status.Namespace, c.status.Name = "team", "db"
-		gauges := m.WatchLayers(time.Minute, 1)
-		gauges.LinkTo("https://plans.example.com/ui/")
-		gauges.Succeeded(Pass{Layers: []Layer{{LayerStatus: c.status}}})
+		c.status.Namespace = "team"
+		c.status.Name = "db"
+		m.WatchLayers(time.Minute, 1, "https://plans.example.com/ui/").Succeeded(Pass{Layers: []api.LayerStatus{c.status}})
 		answer := httptest.NewRecorder()
 		m.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		scrape := strings.ReplaceAll(answer.Body.String(), `layer="db",layer_namespace="team"`, "")

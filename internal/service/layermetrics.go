@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -115,38 +114,20 @@ func readLayers(ctx context.Context, v *views.Views, limit int) (metrics.Pass, e
 		if err != nil {
 			return pass, fmt.Errorf("namespace %s: %w", next.namespace, err)
 		}
-		layers, err := withDrift(ctx, v, next.namespace, page.Items)
-		if err != nil {
-			return pass, fmt.Errorf("namespace %s: %w", next.namespace, err)
-		}
-		pass.Layers = append(pass.Layers, layers...)
+		pass.Layers = append(pass.Layers, page.Items...)
 		if page.NextCursor != "" {
 			queue = append(queue, namespaceCursor{next.namespace, page.NextCursor})
 		}
 	}
-	pass.End, pass.Truncated = time.Now(), len(queue) > 0 || namespaces.NextCursor != ""
+	pass.End = time.Now()
+	pass.Truncated = len(queue) > 0 || namespaces.NextCursor != ""
 	return pass, nil
 }
 
-// withDrift tells which layers have drifted. The state says so unless it is
-// about a newer run, and then only the filter does.
-func withDrift(ctx context.Context, v *views.Views, ns artifact.Namespace, statuses []api.LayerStatus) ([]metrics.Layer, error) {
-	layers := make([]metrics.Layer, len(statuses))
-	return layers, parallel.Each(ctx, statuses, func(ctx context.Context, i int, s api.LayerStatus) error {
-		layers[i] = metrics.Layer{LayerStatus: s, Drifted: s.State == api.StateDrifted}
-		aboutRun := slices.Contains([]api.LayerState{api.StateRunning, api.StateLost, api.StateFailed}, s.State)
-		if p := s.Plan; !aboutRun || p == nil || p.HasChanges || p.Applied || p.Error != "" {
-			return nil
-		}
-		layer, err := ns.Layer(s.Name)
-		if err != nil {
-			return err
-		}
-		again, err := v.LayerStatus(ctx, layer, api.OnlyDrifted)
-		if again != nil {
-			// A layer that has since become unreadable passes every filter.
-			layers[i] = metrics.Layer{LayerStatus: *again, Drifted: again.Plan != nil && again.Plan.Error == ""}
-		}
-		return err
-	})
+// pagesURL is where the layers' pages are, or empty if people have no address for them.
+func (s *Settings) pagesURL() string {
+	if !s.people.ui || s.people.publicURL == "" {
+		return ""
+	}
+	return s.people.publicURL + "/ui/"
 }

@@ -46,7 +46,8 @@ func Serve(ctx context.Context, s *Settings, version string, stderr io.Writer) e
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	}
-	log, m := s.logger(stderr), metrics.New(version)
+	log := s.logger(stderr)
+	m := metrics.New(version)
 	cfg := server.Config{
 		Policy: s.policy, Metrics: m, Log: log, BurritoPassphrase: s.envelope.Passphrase, Pages: s.people.ui, PublicURL: s.people.publicURL,
 		MaxArtifactSize: int64(s.maxArtifactSize), MaxRequests: s.maxRequests, MaxFollowers: s.maxFollowers, ClientTimeout: s.clientTimeout,
@@ -105,7 +106,7 @@ func Serve(ctx context.Context, s *Settings, version string, stderr io.Writer) e
 	}
 
 	if l := s.layerMetrics; l.on {
-		go l.watch(ctx, cfg.Core.Views, api.Limits(), m.WatchLayers(l.interval, l.limit), log)
+		go l.watch(ctx, cfg.Core.Views, api.Limits(), m.WatchLayers(l.interval, l.limit, s.pagesURL()), log)
 	}
 	if s.metricsListen != "" {
 		stopMetrics, err := s.serveMetrics(m, log)
@@ -120,7 +121,8 @@ func Serve(ctx context.Context, s *Settings, version string, stderr io.Writer) e
 	}
 	url := "http://" + listener.Addr().String()
 	if tlsConfig != nil {
-		listener, url = tls.NewListener(listener, tlsConfig), "https://"+listener.Addr().String()
+		listener = tls.NewListener(listener, tlsConfig)
+		url = "https://" + listener.Addr().String()
 	}
 	log.Info("listening", "url", url, "storage", s.location.String(), "format", s.envelope.Write.String(), "auth", s.auth, "version", version)
 	if tokenPath != "" && s.logFormat == "text" {
@@ -136,7 +138,8 @@ func Serve(ctx context.Context, s *Settings, version string, stderr io.Writer) e
 func (s *Settings) setUpAuth(cfg *server.Config) (tokenPath string, err error) {
 	if s.auth == "kubernetes" {
 		cluster, err := s.openCluster(cfg.Metrics, cfg.Log)
-		cfg.Authenticator, cfg.Policy.RBAC = cluster, cluster
+		cfg.Authenticator = cluster
+		cfg.Policy.RBAC = cluster
 		return "", err
 	}
 	if len(s.admins)+len(s.tenants) > 0 {
@@ -207,7 +210,8 @@ func (s *Settings) serveMetrics(m *metrics.Metrics, log *slog.Logger) (stop func
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", m.Handler())
 	srv := newHTTPServer(mux, headerTimeout, log)
-	srv.ReadTimeout, srv.WriteTimeout = s.clientTimeout, s.clientTimeout
+	srv.ReadTimeout = s.clientTimeout
+	srv.WriteTimeout = s.clientTimeout
 	go func() {
 		if err := srv.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("metrics are no longer served", "error", err)

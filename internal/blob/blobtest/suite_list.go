@@ -20,7 +20,8 @@ func (s suite) names(q blob.Query) []string {
 		for _, e := range page.Entries {
 			names = append(names, e.Name)
 		}
-		if q.Cursor = page.Next; q.Cursor == "" {
+		q.Cursor = page.Next
+		if q.Cursor == "" {
 			return names
 		}
 	}
@@ -92,7 +93,9 @@ func (s suite) freshPages() {
 			q.Limit = 2 - seen
 			page, err := s.Bucket.List(s.Context(), q)
 			s.ok(err)
-			if seen, q.Cursor = seen+len(page.Entries), page.Next; q.Cursor == "" {
+			seen += len(page.Entries)
+			q.Cursor = page.Next
+			if q.Cursor == "" {
 				s.Fatalf("the listing ends after %d entries", seen)
 			}
 		}

@@ -46,7 +46,8 @@ func TestFilesArePlainAndPrivate(t *testing.T) {
 	ok(t, b.Put(t.Context(), top.Key("a", "b"), blob.BytesBody([]byte("body")), "meta"))
 	for name, want := range map[string]fs.FileMode{".": 0o700, "a": 0o700, "a/b": 0o600} {
 		info, err := os.Stat(filepath.Join(dir, name))
-		if ok(t, err); info.Mode().Perm() != want {
+		ok(t, err)
+		if info.Mode().Perm() != want {
 			t.Errorf("%s has mode %v, want %v", name, info.Mode(), want)
 		}
 	}

@@ -78,7 +78,8 @@ func (b *Bucket) listAfter(ctx context.Context, q blob.Query, start string) (blo
 		switch token := aws.ToString(out.NextContinuationToken); {
 		case len(page.Entries) > q.PageSize():
 			page.Entries = page.Entries[:q.PageSize()]
-			if page.Next = page.Entries[q.PageSize()-1].Name; q.Folders {
+			page.Next = page.Entries[q.PageSize()-1].Name
+			if q.Folders {
 				page.Next += "/"
 			}
 			return page, page.Next, nil

@@ -138,7 +138,8 @@ func (b *Bucket) Delete(ctx context.Context, key blob.Key) error {
 	if err == nil {
 		return nil
 	}
-	if err = translate(err); errors.Is(err, blob.ErrNotFound) {
+	err = translate(err)
+	if errors.Is(err, blob.ErrNotFound) {
 		return nil
 	}
 	return err
