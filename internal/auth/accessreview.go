@@ -34,7 +34,8 @@ func (c *Cluster) Allows(ctx context.Context, caller *Caller, p Permission, name
 		return last.allowed, ok && c.now().Before(last.graceUntil)
 	}
 	return decide(ctx, c.access, key, lastAnswer, func(ctx context.Context) (bool, error) {
-		asked, answer := c.now(), new(authorizationv1.SubjectAccessReview)
+		asked := c.now()
+		answer := new(authorizationv1.SubjectAccessReview)
 		err := c.access.create(ctx, accessReview(caller, p, namespace), answer)
 		allowed := err == nil && answer.Status.Allowed
 		c.observer.Review("access", outcome(allowed, err))

@@ -67,9 +67,11 @@ func NewCluster(config *rest.Config, opts ClusterOptions) (*Cluster, error) {
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 
 	config = rest.CopyConfig(config)
-	config.APIPath, config.NegotiatedSerializer = "/apis", serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.APIPath = "/apis"
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	// client-go's own limit of five calls a second would queue a wave of runners for a minute.
-	config.QPS, config.RateLimiter = -1, nil
+	config.QPS = -1
+	config.RateLimiter = nil
 	config.WarningHandler = rest.NoWarnings{}
 	tokens, err := newReviewer("token", authenticationv1.SchemeGroupVersion.WithResource("tokenreviews"), *config, opts)
 	if err != nil {

@@ -124,7 +124,7 @@ func TestAGrantHoldsOnlyForItsIssuerAndAudience(t *testing.T) {
 
 func TestAJobIsNeverAPerson(t *testing.T) {
 	gitlab := testissuer.Start(t)
-	people := NewOIDC(OIDCConfig{Issuer: gitlab.URL, ClientID: testissuer.Audience, UsernameClaim: "sub", GroupsClaim: "groups_direct"})
+	people := NewOIDC(OIDCConfig{Issuer: gitlab.URL, ClientID: testissuer.Audience, UsernameClaim: "sub", GroupsClaim: "groups_direct"}, nil, nil)
 	job := gitlab.Token(testissuer.GitLabPush())
 	if _, err := WithIssuers(nil, nil, people).Authenticate(t.Context(), job, netip.Addr{}); !errors.Is(err, ErrUnauthenticated) {
 		t.Errorf("with no grant, a job that asks for the client's audience gets %v", err)

@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -18,7 +19,6 @@ import (
 
 const (
 	issuerTimeout = 10 * time.Second
-	maxAnswer     = 1 << 20
 
 	// Every token with an unknown key has go-oidc fetch the keys again, so fetches are rationed.
 	fetchBurst = 6
@@ -70,8 +70,17 @@ func CheckIssuer(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	var keys struct{ Keys []Claims }
-	if err := getJSON(ctx, p.KeysURL, "", &keys); err != nil {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.KeysURL, nil)
+	if err != nil {
+		return i.unavailable(err)
+	}
+	res, err := i.client.Do(req)
+	if err != nil {
+		return i.unavailable(err)
+	}
+	defer res.Body.Close()
+	var keys struct{ Keys []json.RawMessage }
+	if err := json.NewDecoder(res.Body).Decode(&keys); err != nil {
 		return i.unavailable(err)
 	}
 	if len(keys.Keys) == 0 {
@@ -103,8 +112,8 @@ func (i *issuer) emptyKeys(p *provider) *cachedKeys {
 	return &cachedKeys{oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), i.client), p.KeysURL), i.now().Add(keysMaxAge)}
 }
 
-// verify checks a token's signature and issuer. Its audience and its times are the caller's to check.
-func (i *issuer) verify(ctx context.Context, token string) (*oidc.IDToken, error) {
+// verify checks a token's signature and issuer. Its audience and its expiry are the caller's to check.
+func (i *issuer) verify(ctx context.Context, token string) (*Token, error) {
 	p, err := i.discover(ctx)
 	if err != nil {
 		return nil, err
@@ -115,7 +124,7 @@ func (i *issuer) verify(ctx context.Context, token string) (*oidc.IDToken, error
 	idToken, fetchErr, err := i.verifyWith(ctx, i.keys.Load().set, token)
 	switch {
 	case err == nil:
-		return idToken, nil
+		return readToken(idToken)
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case fetchErr != nil && !errors.Is(fetchErr, errJustFetched):

@@ -34,7 +34,10 @@ type Token struct {
 
 	audiences []string
 	expiry    time.Time
+	nonce     string
 	ofJob     bool
+	// cameWith reports whether an access token may be the one that was issued with this.
+	cameWith func(accessToken string) bool
 	// candidates are the grants of its issuer, and matched those of them that it matches.
 	candidates, matched []Grant
 }
@@ -91,24 +94,21 @@ func (s *Issuers) Authenticate(ctx context.Context, text string, from netip.Addr
 		return caller, err
 	}
 
-	idToken, err := issuer.verify(ctx, text)
-	if err != nil {
-		return nil, err
-	}
-	token, err := readToken(idToken)
+	token, err := issuer.verify(ctx, text)
 	if err != nil {
 		return nil, err
 	}
 	token.candidates = s.grants[claimed]
 	var caller *Caller
 	if s.people != nil && s.people.isPerson(token) {
-		caller, err = s.people.personOf(ctx, token, idToken)
+		caller, err = s.people.personOf(ctx, token)
 	} else {
 		caller, err = granteeOf(token)
 	}
 	if err != nil {
 		return nil, err
 	}
+	token.Notes = token.Claims.notes()
 	for _, g := range token.candidates {
 		if g.mismatch(token) == "" {
 			token.matched = append(token.matched, g)
@@ -118,7 +118,10 @@ func (s *Issuers) Authenticate(ctx context.Context, text string, from netip.Addr
 }
 
 func readToken(idToken *oidc.IDToken) (*Token, error) {
-	t := &Token{Issuer: idToken.Issuer, Subject: idToken.Subject, audiences: idToken.Audience, expiry: idToken.Expiry}
+	t := &Token{Issuer: idToken.Issuer, Subject: idToken.Subject, audiences: idToken.Audience, expiry: idToken.Expiry, nonce: idToken.Nonce}
+	t.cameWith = func(accessToken string) bool {
+		return idToken.AccessTokenHash == "" || idToken.VerifyAccessToken(accessToken) == nil
+	}
 	if err := idToken.Claims(&t.Claims); err != nil {
 		return nil, unauthenticated("the token's claims cannot be read; get a new one", clip(err))
 	}
@@ -127,7 +130,6 @@ func readToken(idToken *oidc.IDToken) (*Token, error) {
 		return nil, unauthenticated("the token is not valid yet; check the clocks of the server and of the issuer", "")
 	}
 	_, t.ofJob = t.Claims.job()
-	t.Notes = t.Claims.notes()
 	return t, nil
 }
 
@@ -156,8 +158,9 @@ func granteeOf(t *Token) (*Caller, error) {
 
 // unverified is what a token says of itself, before anybody has checked it.
 type unverified struct {
-	Issuer string   `json:"iss"`
-	Expiry *float64 `json:"exp"`
+	Issuer  string   `json:"iss"`
+	Subject string   `json:"sub"`
+	Expiry  *float64 `json:"exp"`
 }
 
 // peek returns nothing for a token that is not a JWT.

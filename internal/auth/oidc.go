@@ -3,11 +3,17 @@ package auth
 import (
 	"cmp"
 	"context"
+	"crypto/cipher"
 	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
 	"slices"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/planstore/planstore/internal/cache"
 )
 
 // PersonPrefix begins the name and every group of a person, so that no
@@ -20,17 +26,48 @@ type OIDCConfig struct {
 	// ClientSecret is empty for a public client.
 	ClientSecret               string
 	UsernameClaim, GroupsClaim string
+	// Scopes, if there are any, take the place of those that planstore would choose.
+	Scopes []string
 }
 
 // An OIDC is the provider that people sign in with.
 type OIDC struct {
 	cfg    OIDCConfig
 	issuer *issuer
+	// wanted are the claims that decide who a person is and what they may do.
+	wanted []string
+	// direct makes the calls that are for one person, which are not rationed.
+	direct *http.Client
+	sealer cipher.AEAD
+	log    *slog.Logger
+	now    func() time.Time
+
+	asking, renewing singleflight.Group
+	userInfos        *cache.Cache[digest, userInfo]
+	renewals         *cache.Cache[digest, renewed]
 }
 
 // NewOIDC returns an OIDC. It does not call the provider.
-func NewOIDC(cfg OIDCConfig) *OIDC {
-	return &OIDC{cfg: cfg, issuer: newIssuer(cfg.Issuer)}
+func NewOIDC(cfg OIDCConfig, grants []Grant, log *slog.Logger) *OIDC {
+	wanted := []string{cfg.UsernameClaim, cfg.GroupsClaim}
+	if cfg.UsernameClaim == "email" {
+		wanted = append(wanted, "email_verified")
+	}
+	for _, g := range grants {
+		if g.Issuer == cfg.Issuer && g.Audience == cfg.ClientID {
+			wanted = slices.AppendSeq(wanted, maps.Keys(g.Claims))
+		}
+	}
+	return &OIDC{
+		cfg: cfg, issuer: newIssuer(cfg.Issuer), wanted: wanted, sealer: newSealer(cfg.ClientSecret), log: log, now: time.Now,
+		direct: &http.Client{Timeout: issuerTimeout, Transport: strictTransport{}},
+		userInfos: cache.New(cache.Options[digest, userInfo]{
+			MaximumSize: cacheEntries, TTL: userInfoGrace,
+		}),
+		renewals: cache.New(cache.Options[digest, renewed]{
+			MaximumSize: cacheEntries, TTL: shareRenewalFor,
+		}),
+	}
 }
 
 // Issued reports whether token claims to come from the provider. It verifies nothing.
@@ -40,9 +77,9 @@ func (o *OIDC) isPerson(t *Token) bool {
 	return t.Issuer == o.cfg.Issuer && slices.Contains(t.audiences, o.cfg.ClientID) && !t.ofJob
 }
 
-func (o *OIDC) personOf(_ context.Context, t *Token, _ *oidc.IDToken) (*Caller, error) {
-	if time.Now().After(t.expiry) {
-		return nil, unauthenticated("the ID token has expired; sign in again", "")
+func (o *OIDC) personOf(ctx context.Context, t *Token) (*Caller, error) {
+	if err := o.vouchFor(ctx, t); err != nil {
+		return nil, err
 	}
 	name, err := o.nameOf(t.Claims)
 	if err != nil {

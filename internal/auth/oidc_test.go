@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -34,29 +35,47 @@ type faultyIssuer struct {
 	broken atomic.Pointer[string]
 	// granted is the ID token that any code is exchanged for, and verifier what came with the code.
 	granted, verifier atomic.Pointer[string]
+	// info is what UserInfo says. Without it, UserInfo refuses.
+	info              atomic.Pointer[idClaims]
+	exchanges, askers atomic.Int64
+	// ahead is added to the time that the OIDC sees.
+	ahead atomic.Int64
 }
 
 type idClaims map[string]any
 
 func startIssuer(t *testing.T, usernameClaim string) *faultyIssuer {
 	i := &faultyIssuer{key: newSigningKey(t)}
-	keys := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: i.key.Public(), KeyID: "1", Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256}}
+	keys := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: i.key.Public(), KeyID: "1", Algorithm: oidc.ES256}}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		out := json.NewEncoder(w)
 		switch broken := i.broken.Load(); {
 		case broken != nil && strings.HasSuffix(r.URL.Path, *broken):
 			w.WriteHeader(http.StatusBadGateway)
-		case r.Method == http.MethodPost:
-			i.verifier.Store(new(r.FormValue("code_verifier")))
-			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(map[string]string{"access_token": "a", "id_token": *i.granted.Load()})
-		default:
+		case r.URL.Path == "/keys":
 			keys.ServeHTTP(w, r)
+		case r.URL.Path == "/token":
+			i.exchanges.Add(1)
+			i.verifier.Store(new(r.FormValue("code_verifier")))
+			_ = out.Encode(idClaims{"access_token": rand.Text(), "refresh_token": rand.Text(), "expires_in": 3600, "id_token": *i.granted.Load()})
+		case r.URL.Path == "/userinfo" && i.info.Load() == nil:
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/userinfo":
+			i.askers.Add(1)
+			_ = out.Encode(i.info.Load())
+		default:
+			_ = out.Encode(idClaims{
+				"issuer": i.url, "jwks_uri": i.url + "/keys", "scopes_supported": []string{"openid", "groups"},
+				"authorization_endpoint": i.url + "/auth", "token_endpoint": i.url + "/token", "userinfo_endpoint": i.url + "/userinfo",
+			})
 		}
 	}))
 	t.Cleanup(server.Close)
-	keys.SetIssuer(server.URL)
 	i.url = server.URL
-	i.OIDC = NewOIDC(OIDCConfig{Issuer: server.URL, ClientID: "planstore", UsernameClaim: usernameClaim, GroupsClaim: "groups"})
+	cfg := OIDCConfig{Issuer: server.URL, ClientID: "planstore", ClientSecret: "secret", UsernameClaim: usernameClaim, GroupsClaim: "groups"}
+	i.OIDC = NewOIDC(cfg, nil, slog.New(slog.DiscardHandler))
+	i.now = func() time.Time { return time.Now().Add(time.Duration(i.ahead.Load())) }
 	i.Authenticator = WithIssuers(NewLocalToken("runner"), nil, i.OIDC)
 	return i
 }
@@ -151,7 +170,7 @@ func TestAnIssuerThatIsDown(t *testing.T) {
 
 func TestFlowChecksItsNonceAndProvesItsVerifier(t *testing.T) {
 	i := startIssuer(t, "email")
-	flow, address, err := i.Begin(t.Context(), "https://plans.example.com/ui/-/callback")
+	flow, address, err := i.Begin(t.Context(), SignIn{RedirectURL: "https://plans.example.com/ui/-/callback"})
 	if err != nil {
 		t.Fatal(err)
 	}

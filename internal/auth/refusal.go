@@ -47,9 +47,8 @@ func (p Policy) forbidden(c *Caller, namespace string, perms []Permission) error
 	if p.asksRBAC(c) {
 		told += bind
 	} else {
-		roles := GrantRoles()
-		narrowest := roles[slices.IndexFunc(roles, func(r GrantRole) bool { return r.allows(perms[0]) })]
-		told += fmt.Sprintf("its token has %s; ask for a grant that gives such a token the role %s", c.Token.summary(), narrowest)
+		roles := slices.DeleteFunc(GrantRoles(), func(r GrantRole) bool { return !r.allows(perms[0]) })
+		told += fmt.Sprintf("its token has %s; ask for a grant that gives such a token one of the roles %v", c.Token.summary(), roles)
 	}
 	for _, note := range c.Token.Notes {
 		told += "; " + note

@@ -64,7 +64,8 @@ func (r *reviewer) create(ctx context.Context, review, answer runtime.Object) er
 	pause.InitialInterval = 100 * time.Millisecond
 	refused := func(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
 	_, err := backoff.Retry(ctx, func() (none struct{}, err error) {
-		if err = r.client.Post().Resource(r.resource).Body(review).Do(ctx).Into(answer); refused(err) {
+		err = r.client.Post().Resource(r.resource).Body(review).Do(ctx).Into(answer)
+		if refused(err) {
 			err = backoff.Permanent(err)
 		}
 		return none, err

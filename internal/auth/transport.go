@@ -1,16 +1,16 @@
 package auth
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
 )
+
+// maxAnswer bounds an issuer's documents, which go-oidc reads whole.
+const maxAnswer = 1 << 20
 
 // errJustFetched means that the issuer answered a moment ago, and is not asked again yet.
 var errJustFetched = errors.New("the issuer was asked a moment ago")
@@ -19,6 +19,23 @@ var errJustFetched = errors.New("the issuer was asked a moment ago")
 type statusError int
 
 func (s statusError) Error() string { return fmt.Sprintf("answered with status %d", int(s)) }
+
+// A strictTransport bounds answers, and turns a failed one into a statusError.
+// go-oidc's own error for that is only text, with the whole body in it.
+type strictTransport struct{}
+
+func (strictTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	res, err := http.DefaultTransport.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	if res.StatusCode >= http.StatusBadRequest {
+		res.Body.Close()
+		return nil, statusError(res.StatusCode)
+	}
+	res.Body = http.MaxBytesReader(nil, res.Body, maxAnswer)
+	return res, nil
+}
 
 // A rationedTransport makes only as many calls as its ration allows. Past
 // that, the outcome of the last call stands.
@@ -34,37 +51,7 @@ func (t *rationedTransport) RoundTrip(req *http.Request) (*http.Response, error)
 		}
 		return nil, errJustFetched
 	}
-	res, err := http.DefaultTransport.RoundTrip(req)
-	if err == nil && res.StatusCode >= http.StatusBadRequest {
-		res.Body.Close()
-		err = statusError(res.StatusCode)
-	}
+	res, err := strictTransport{}.RoundTrip(req)
 	t.lastErr.Store(&err)
-	if err != nil {
-		return nil, err
-	}
-	res.Body = http.MaxBytesReader(nil, res.Body, maxAnswer)
-	return res, nil
-}
-
-// getJSON fetches a document from an issuer, with a bearer token if one is given.
-func getJSON(ctx context.Context, url, bearer string, into any) error {
-	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	if bearer != "" {
-		req.Header.Set("Authorization", "Bearer "+bearer)
-	}
-	res, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return err
-	}
-	defer res.Body.Close()
-	if res.StatusCode != http.StatusOK {
-		return statusError(res.StatusCode)
-	}
-	return json.NewDecoder(io.LimitReader(res.Body, maxAnswer)).Decode(into)
+	return res, err
 }

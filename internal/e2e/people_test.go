@@ -43,6 +43,9 @@ items:
       roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pages-reader}, subjects: [{kind: User, name: "oidc:operator@example.com"}]}
 `
 
+// briefly is how long the shortest tokens of the accounts renewed, vouched and lapsing last.
+const briefly = 8 * time.Second
+
 // An office is what people meet: a provider, and two replicas behind a proxy
 // that sends each request to the next of them.
 type office struct {
@@ -65,15 +68,9 @@ type office struct {
 	requests []string
 }
 
-func openOffice(t *testing.T) *office {
-	o := &office{t: t, browser: startBrowser(t), program: on(newBucket(t, stores.MinIO))}
-	kube := cluster(t)
-	for _, namespace := range []string{"shop", "payments"} {
-		kube.CreateNamespace(t, namespace)
-	}
-	kube.CreateServiceAccount(t, "ci", "deploy")
-	kube.Apply(t, peopleRoles)
-
+// newOffice has all but the replicas, which start with o.flags.
+func newOffice(t *testing.T, store string) *office {
+	o := &office{t: t, browser: startBrowser(t), program: on(newBucket(t, store))}
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: o.route, FlushInterval: -1, ErrorLog: log.New(t.Output(), "", 0)})
 	t.Cleanup(func() {
 		proxy.CloseClientConnections()
@@ -83,9 +80,23 @@ func openOffice(t *testing.T) *office {
 	secret := rand.Text()
 	o.startProvider(secret)
 	o.flags = []string{
-		"--kubeconfig=" + kube.Kubeconfig, "--admin=ci/deploy", "--public-url=" + o.url, "--lost-after=1h",
+		"--public-url=" + o.url, "--lost-after=1h",
 		"--oidc-issuer=" + o.issuer, "--oidc-client-id=planstore", "--oidc-client-secret-file=" + tempFile(t, secret+"\n"),
 	}
+	return o
+}
+
+// openOffice returns an office in a cluster, whose people have peopleRoles.
+func openOffice(t *testing.T) *office {
+	o := newOffice(t, stores.MinIO)
+	kube := cluster(t)
+	for _, namespace := range []string{"shop", "payments"} {
+		kube.CreateNamespace(t, namespace)
+	}
+	kube.CreateServiceAccount(t, "ci", "deploy")
+	kube.Apply(t, peopleRoles)
+
+	o.flags = append(o.flags, "--kubeconfig="+kube.Kubeconfig, "--admin=ci/deploy")
 	o.restart(0)
 	o.restart(1)
 
@@ -110,7 +121,9 @@ func (o *office) restart(i int) (old *replica) {
 	fresh := o.program.serve(o.t, o.flags...)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	old, o.replicas[i], o.all = o.replicas[i], fresh, append(o.all, fresh)
+	old = o.replicas[i]
+	o.replicas[i] = fresh
+	o.all = append(o.all, fresh)
 	return old
 }
 
@@ -141,20 +154,40 @@ func (o *office) startProvider(clientSecret string) {
 	must(t, err)
 	o.issuer = "http://127.0.0.1:" + testenv.FreePort(t, testenv.IPv4)
 
-	// Random names do not compress, so these take several cookies.
 	var groups []string
 	for range 300 {
 		groups = append(groups, rand.Text())
 	}
 	type claims map[string]any
+	callback := []string{o.url + "/ui/-/callback"}
+	member := func(name string) claims {
+		return claims{"email": name + "@example.com", "email_verified": true, "groups": []string{"reviewers"}}
+	}
+	brief := briefly.Seconds()
 	config, err := json.Marshal(claims{
 		"module": npmFile(t, "oidc-provider/lib/index.js"), "issuer": o.issuer, "key": jose.JSONWebKey{Key: o.key, KeyID: "1"},
-		"client": claims{"client_id": "planstore", "client_secret": clientSecret, "redirect_uris": []string{o.url + "/ui/-/callback"}},
+		"clients": []claims{
+			{"client_id": "planstore", "client_secret": clientSecret, "redirect_uris": callback, "grant_types": []string{"authorization_code", "refresh_token"}},
+			// As Keycloak does, the provider offers the scope groups, and refuses it to this client.
+			{"client_id": "no-groups", "client_secret": clientSecret, "redirect_uris": callback, "scope": "openid email"},
+		},
+		"tokens": claims{
+			"renewed": claims{"id": brief, "access": brief, "refresh": true},
+			"vouched": claims{"id": brief},
+			"lapsing": claims{"id": brief, "access": brief},
+		},
 		"accounts": claims{
 			"reviewer":   claims{"email": "reviewer@example.com", "email_verified": true, "groups": append(groups, "reviewers")},
 			"operator":   claims{"email": "operator@example.com", "email_verified": true},
 			"newcomer":   claims{"email": "newcomer@example.com", "email_verified": true},
 			"unverified": claims{"email": "operator@example.com", "email_verified": false},
+			"renewed":    member("renewed"),
+			"vouched":    member("vouched"),
+			"lapsing":    member("lapsing"),
+			"overage": claims{
+				"email": "overage@example.com", "email_verified": true,
+				"_claim_names": claims{"groups": "src1"}, "_claim_sources": claims{"src1": claims{"endpoint": o.issuer + "/groups"}},
+			},
 		},
 	})
 	must(t, err)

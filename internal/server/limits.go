@@ -8,27 +8,26 @@ import (
 	"os"
 	"time"
 
+	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/internal/units"
 	"github.com/planstore/planstore/pkg/api"
 )
 
-// stride is how much a caller must send or take within the client timeout. Any
-// progress at all would let a byte a minute hold a connection for ever.
-const stride = 32 << 10
+const stride = limits.Stride
 
 // pace puts deadlines on both directions of a request. Setting one fails only
 // on a connection that is closed, which the next read or write reports.
 //
 // Over HTTP/2 a deadline that passes ends the stream even if nothing is being read
 // or written. So there none is left set while it is the server that takes its time.
-func (s *Server) pace(r *request) *pacedWriter {
+func (s *Server) pace(r *request) *limits.PacedWriter {
 	req, res := r.Request(), r.Response()
 	conn := http.NewResponseController(res.Writer)
 	r.body = &pacedBody{body: req.Body, conn: conn, timeout: s.cfg.ClientTimeout, limit: s.cfg.MaxArtifactSize, ended: req.ContentLength == 0}
 	if !r.body.ended && req.ProtoMajor == 1 {
 		r.body.extend() // net/http drains a body that no handler reads
 	}
-	writer := &pacedWriter{res.Writer, conn, s.cfg.ClientTimeout, req.ProtoMajor > 1}
+	writer := limits.Pace(res.Writer, req, s.cfg.ClientTimeout)
 	res.Writer = writer
 	return writer
 }
@@ -77,39 +76,3 @@ func tooLarge(limit int64) error {
 	return &failure{http.StatusRequestEntityTooLarge, api.CodeTooLarge, fmt.Sprintf(
 		"the body is over the limit of %d bytes (%s); send less, or raise --max-artifact-size", limit, units.FormatSize(limit))}
 }
-
-type pacedWriter struct {
-	http.ResponseWriter
-	conn    *http.ResponseController
-	timeout time.Duration
-	http2   bool
-}
-
-func (w *pacedWriter) extend() { _ = w.conn.SetWriteDeadline(time.Now().Add(w.timeout)) }
-
-func (w *pacedWriter) pause() {
-	if w.http2 {
-		_ = w.conn.SetWriteDeadline(time.Time{})
-	}
-}
-
-// FlushError is what http.ResponseController calls to flush.
-func (w *pacedWriter) FlushError() error {
-	defer w.pause()
-	w.extend()
-	return w.conn.Flush()
-}
-
-func (w *pacedWriter) Write(p []byte) (written int, err error) {
-	defer w.pause()
-	for err == nil && written < len(p) {
-		w.extend()
-		var n int
-		n, err = w.ResponseWriter.Write(p[written:min(len(p), written+stride)])
-		written += n
-	}
-	return written, err
-}
-
-// Unwrap lets http.ResponseController reach the connection.
-func (w *pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -57,7 +57,8 @@ func (s *Server) observe(next echo.HandlerFunc) echo.HandlerFunc {
 
 		r.measured = s.cfg.Metrics.RequestStarted()
 		err := s.recovering(r, func() error { return next(r) })
-		status, underWay := res.Status, res.Committed
+		status := res.Status
+		underWay := res.Committed
 		if err != nil {
 			failure := classify(r, err)
 			if !underWay || !errors.Is(err, errDraining) { // a follower that is sent on to another replica has not failed
@@ -73,9 +74,10 @@ func (s *Server) observe(next echo.HandlerFunc) echo.HandlerFunc {
 				failure.write(r, err)
 			}
 		}
-		writer.extend() // for the flush that follows the handler
+		writer.Extend() // for the flush that follows the handler
 
-		route, took := c.Path(), time.Since(start)
+		route := c.Path()
+		took := time.Since(start)
 		if route == "" {
 			route = "unknown"
 		}

@@ -101,7 +101,8 @@ func (d doctor) checkStore(ctx context.Context) {
 
 func (d doctor) checkSlashes(ctx context.Context, probe maintenance.Probe) (present bool) {
 	slashes, err := probe.Slashes(ctx)
-	treatment, found := "this store has no keys with a leading slash, or drops the slash", "none"
+	treatment := "this store has no keys with a leading slash, or drops the slash"
+	found := "none"
 	if slashes.Kept {
 		treatment = "this store tells /key from key"
 	}
@@ -125,16 +126,19 @@ func (d doctor) checkSample(ctx context.Context, bucket blob.Bucket) {
 		sample, err = st.Maintenance.Sample(ctx, sampleObjects)
 		err = d.location.explain("list", "layers/", err)
 	}
-	formats, failures := map[string]int{}, 0
+	formats := map[string]int{}
+	failures := 0
 	for _, at := range sample {
 		format, readErr := readSample(ctx, st, at)
 		switch {
 		case readErr == nil:
 			formats[format]++
 		case object.IsUnreadable(readErr):
-			failures, err = failures+1, readErr
+			failures++
+			err = readErr
 		case !errors.Is(readErr, object.ErrNotFound):
-			failures, err = failures+1, d.location.explain("get", "layers/", readErr)
+			failures++
+			err = d.location.explain("get", "layers/", readErr)
 		}
 	}
 	if failures > 0 {
@@ -157,7 +161,8 @@ func (d doctor) checkSample(ctx context.Context, bucket blob.Bucket) {
 
 func (d doctor) checkHistory(ctx context.Context, m *maintenance.Maintainer) {
 	runs, layer, examined, err := m.CountUnlisted(ctx, sampleLayers)
-	if err = d.location.explain("list", "", err); runs > 0 {
+	err = d.location.explain("list", "", err)
+	if runs > 0 {
 		err = fmt.Errorf(`history lacks %d runs that others have stored, as in %s, so "latest" may be an old one; run `+"`planstore reindex`", runs, layer)
 	}
 	d.check("history", fmt.Sprintf("lacks no run in the first %d layers", examined), err)

@@ -32,6 +32,7 @@ func (p *peopleSettings) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&p.secretFile, "oidc-client-secret-file", "", "`FILE` with that client's secret, unless it is a public client")
 	f.StringVar(&p.oidc.UsernameClaim, "oidc-username-claim", "email", "`CLAIM` that names a person, who becomes the user oidc:NAME")
 	f.StringVar(&p.oidc.GroupsClaim, "oidc-groups-claim", "groups", "`CLAIM` that lists a person's groups, which become oidc:GROUP")
+	f.StringSliceVar(&p.oidc.Scopes, "oidc-scopes", nil, "`SCOPES` to ask for (default: openid,email,profile, and groups if the provider takes it)")
 }
 
 func (p *peopleSettings) check() error {
@@ -45,8 +46,10 @@ func (p *peopleSettings) check() error {
 		p.publicURL = u.Scheme + "://" + host
 	}
 
+	// Providers' own manuals separate scopes with spaces.
+	p.oidc.Scopes = strings.Fields(strings.Join(p.oidc.Scopes, " "))
 	switch {
-	case p.oidc.Issuer == "" && p.oidc.ClientID == "" && p.secretFile == "":
+	case p.oidc.Issuer == "" && p.oidc.ClientID == "" && p.secretFile == "" && len(p.oidc.Scopes) == 0:
 		return nil
 	case p.oidc.Issuer == "" || p.oidc.ClientID == "":
 		return errors.New("--oidc-issuer and --oidc-client-id go together; give both, or no --oidc flag at all")
@@ -82,7 +85,7 @@ func isLoopback(host string) bool {
 func (s *Settings) withIssuers(others auth.Authenticator, log *slog.Logger) (auth.Authenticator, *auth.OIDC) {
 	var provider *auth.OIDC
 	if issuer := s.people.oidc.Issuer; issuer != "" {
-		provider = auth.NewOIDC(s.people.oidc)
+		provider = auth.NewOIDC(s.people.oidc, s.grants, log)
 		if s.auth != "kubernetes" && !slices.ContainsFunc(s.grants, func(g auth.Grant) bool { return g.Issuer == issuer }) {
 			log.Warn("people can sign in but will see nothing; add a grant for --oidc-issuer to the --config file, or run in a pod for RBAC")
 		}

@@ -3,6 +3,7 @@ package service
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -25,6 +26,10 @@ func TestPeopleSettings(t *testing.T) {
 	for _, address := range []string{"plans.example.com", "https://plans.example.com/ui", "https://a:b@plans.example.com", "ftp://plans.example.com", "https://plans.example.com?"} {
 		refused(t, "--public-url", "--public-url="+address)
 	}
+	for _, scopes := range []string{"--oidc-scopes=email, offline_access", "PLANSTORE_OIDC_SCOPES=email offline_access", file(t, "config", "oidc-scopes: [email, offline_access]")} {
+		equal(t, scopes, strings.Join(mustLoad(t, issuer, client, scopes).people.oidc.Scopes, "|"), "email|offline_access")
+	}
+	refused(t, "go together", "--oidc-scopes=email")
 	refused(t, "go together", issuer)
 	refused(t, "go together", client)
 	refused(t, "go together", secretFile("s3cret"))

@@ -251,7 +251,8 @@ func (s *Settings) checkStorage() (err error) {
 
 func (s *Settings) checkFormats(writeBurrito bool) error {
 	cfg := &s.envelope
-	cfg.MaxSize, cfg.Write.Compressed = int64(s.maxArtifactSize), s.compress
+	cfg.MaxSize = int64(s.maxArtifactSize)
+	cfg.Write.Compressed = s.compress
 	if s.keyFile != "" {
 		text, err := readText(s.keyFile)
 		if err == nil {

@@ -118,7 +118,8 @@ func parseLocation(text string) (location, error) {
 	}
 
 	l := location{scheme: u.Scheme, name: u.Host}
-	if l.prefix, err = blob.ParsePrefix(u.Path); err != nil || len(l.prefix.String()) > maxPrefix {
+	l.prefix, err = blob.ParsePrefix(u.Path)
+	if err != nil || len(l.prefix.String()) > maxPrefix {
 		return l, fmt.Errorf("the prefix must be at most %d bytes of folder names, with no \"..\", backslash or control character", maxPrefix)
 	}
 	if l.options, err = url.ParseQuery(u.RawQuery); err != nil {

@@ -64,7 +64,8 @@ func (p *keyPair) watch(ctx context.Context, log *slog.Logger) {
 		changed, err := p.reload()
 		switch {
 		case err == nil:
-			if reported = ""; changed {
+			reported = ""
+			if changed {
 				log.Info("reloaded the TLS certificate", "expires", p.expiry())
 			}
 		case err.Error() != reported:

@@ -41,7 +41,8 @@ func (s *Settings) openBucket(ctx context.Context, m *metrics.Metrics) (b blob.B
 		if err != nil {
 			return nil, nil, fmt.Errorf("datastore.storage.mock needs a temporary directory: %w; set TMPDIR to a writable one", err)
 		}
-		s.location, removeMock = directory(dir), func() { os.RemoveAll(dir) }
+		s.location = directory(dir)
+		removeMock = func() { os.RemoveAll(dir) }
 	}
 	driver, err := drivers()[s.location.scheme].open(ctx, s.location)
 	if err != nil {

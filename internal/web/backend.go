@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -17,6 +18,15 @@ import (
 type backend struct {
 	handler                          http.Handler
 	authorization, remote, requestID string
+	// session is set if authorization comes from the reader's cookies.
+	session auth.Session
+	// renewalErr says why that session, though due, was not renewed.
+	renewalErr error
+}
+
+func (b *backend) use(s auth.Session) {
+	b.session = s
+	b.authorization = "Bearer " + s.Token
 }
 
 // An answer is the API's response. Its body streams from the handler,
@@ -45,7 +55,7 @@ func (b backend) get(ctx context.Context, target string) (*answer, error) {
 // call sends a JSON document, unless that is nil.
 func (b backend) call(ctx context.Context, method, target string, document []byte) (*answer, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(document))
+	req, err := http.NewRequestWithContext(auth.WithSession(ctx, b.session), method, target, bytes.NewReader(document))
 	if err != nil {
 		cancel()
 		return nil, err

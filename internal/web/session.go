@@ -2,86 +2,135 @@ package web
 
 import (
 	"bytes"
-	"cmp"
 	"compress/flate"
 	"encoding/base64"
+	"encoding/json"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/planstore/planstore/internal/auth"
 )
 
-// A session is the reader's own token, kept in cookies. The API checks it on
-// every call, so replicas share no state and no key, and a forged session is
-// only a bad token. A browser takes 4 KiB in one cookie, and a token that lists
-// many groups is longer, so it is compressed and spread over several.
+// A session is the reader's own tokens, kept in cookies. The API checks them on
+// every call, so replicas share no state. A browser takes 4 KiB in one cookie,
+// and a token that lists many groups is longer, so each part is compressed and
+// spread over several.
 const (
-	sessionCookie = "planstore_session"
-	cookieSize    = 3800
-	maxCookies    = 10
+	// sessionCookie has the token alone, which is all that an older replica knows of.
+	sessionCookie cookieSet = "planstore_session"
+	// renewalCookie has the rest of an auth.Session.
+	renewalCookie cookieSet = "planstore_renewal"
+
+	cookieSize = 3800
+	maxCookies = 10
+	// maxSession leaves room for the rest of a request's headers.
+	maxSession = 56 << 10
 	// maxToken bounds what a cookie may unpack to. The API has its own limit.
 	maxToken = 64 << 10
 )
 
 var cookieEncoding = base64.RawURLEncoding
 
-// authorizationOf returns the Authorization header to call the API with, if any.
-func authorizationOf(r *http.Request) string {
-	if token := sessionOf(r); token != "" {
-		return cmp.Or(r.Header.Get("Authorization"), "Bearer "+token)
+// resumeSession has the API called as the reader, and renews a session that is due.
+func (v *visit) resumeSession() {
+	v.api.authorization = v.r.Header.Get("Authorization")
+	session := sessionOf(v.r)
+	if v.api.authorization != "" || session.Token == "" {
+		return
 	}
-	return r.Header.Get("Authorization")
+	v.api.use(session)
+	if v.OIDC == nil || isSignInPath(v.r.URL.Path) {
+		return
+	}
+	fresh, err := v.OIDC.Renew(v.ctx, session)
+	if err == nil && !bytes.Equal(fresh.Renewal, session.Renewal) {
+		err = v.startSession(fresh)
+	}
+	if err != nil {
+		// The old tokens may hold a little longer, and the API says if they do not.
+		v.api.renewalErr = err
+		v.Log.Warn("a session was not renewed", "error", err, "reason", auth.Reason(err), "remote", v.api.remote)
+		return
+	}
+	v.api.use(fresh)
 }
 
-// resumeSession has the API called as the reader.
-func (v *visit) resumeSession() { v.api.authorization = authorizationOf(v.r) }
-
-func cookieName(i int) string {
-	if i == 0 {
-		return sessionCookie
+// sessionOf returns the session in the request's cookies. Without one its token is empty.
+func sessionOf(r *http.Request) auth.Session {
+	var session auth.Session
+	rest, accessToken, _ := strings.Cut(renewalCookie.read(r), ".")
+	if json.Unmarshal([]byte(unpack(rest)), &session) != nil {
+		session = auth.Session{}
 	}
-	return sessionCookie + "_" + strconv.Itoa(i)
+	session.Token = unpack(sessionCookie.read(r))
+	session.AccessToken = unpack(accessToken)
+	return session
 }
 
-// sessionOf returns the token in the request's cookies, or nothing.
-func sessionOf(r *http.Request) string {
-	var packed strings.Builder
-	for i := range maxCookies {
-		cookie, err := r.Cookie(cookieName(i))
+func (v *visit) startSession(session auth.Session) error {
+	token := pack(session.Token)
+	renewal := ""
+	if session.AccessToken != "" || session.Renewal != nil {
+		rest, err := json.Marshal(auth.Session{Renewal: session.Renewal, RenewAt: session.RenewAt, Expiry: session.Expiry})
 		if err != nil {
-			break
+			return err
 		}
-		packed.WriteString(cookie.Value)
+		renewal = pack(string(rest)) + "." + pack(session.AccessToken)
 	}
-	return unpack(packed.String())
-}
-
-func (v *visit) startSession(token string) error {
-	packed := pack(token)
-	if len(packed) > maxCookies*cookieSize {
+	if max(len(token), len(renewal)) > maxCookies*cookieSize || len(token)+len(renewal) > maxSession {
 		return refusal(http.StatusBadRequest, "the token is too long to keep in cookies; have the provider put fewer groups in it")
 	}
-	v.writeSession(packed)
+	sessionCookie.write(v, token)
+	renewalCookie.write(v, renewal)
 	return nil
 }
 
-func (v *visit) endSession() { v.writeSession("") }
+func (v *visit) endSession() {
+	sessionCookie.write(v, "")
+	renewalCookie.write(v, "")
+}
 
-func (v *visit) writeSession(packed string) {
+// A cookieSet is one value in as many cookies as it takes, named NAME, NAME_1 and so on.
+type cookieSet string
+
+func (c cookieSet) name(i int) string {
+	if i == 0 {
+		return string(c)
+	}
+	return string(c) + "_" + strconv.Itoa(i)
+}
+
+func (c cookieSet) read(r *http.Request) string {
+	var value strings.Builder
 	for i := range maxCookies {
-		piece := packed[:min(len(packed), cookieSize)]
-		packed = packed[len(piece):]
+		cookie, err := r.Cookie(c.name(i))
+		if err != nil {
+			break
+		}
+		value.WriteString(cookie.Value)
+	}
+	return value.String()
+}
+
+func (c cookieSet) write(v *visit, value string) {
+	for i := range maxCookies {
+		piece := value[:min(len(value), cookieSize)]
+		value = value[len(piece):]
 		if piece != "" {
-			v.setCookie(&http.Cookie{Name: cookieName(i), Value: piece, Path: home})
-		} else if _, err := v.r.Cookie(cookieName(i)); err == nil {
-			v.setCookie(&http.Cookie{Name: cookieName(i), Path: home, MaxAge: -1})
+			v.setCookie(&http.Cookie{Name: c.name(i), Value: piece, Path: home})
+		} else if _, err := v.r.Cookie(c.name(i)); err == nil {
+			v.setCookie(&http.Cookie{Name: c.name(i), Path: home, MaxAge: -1})
 		}
 	}
 }
 
 // setCookie uses SameSite=Lax so that a link in a pull request opens signed in.
 func (v *visit) setCookie(c *http.Cookie) {
-	c.HttpOnly, c.SameSite, c.Secure = true, http.SameSiteLaxMode, v.overTLS()
+	c.HttpOnly = true
+	c.SameSite = http.SameSiteLaxMode
+	c.Secure = v.overTLS()
 	http.SetCookie(v.w, c)
 }
 

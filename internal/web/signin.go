@@ -1,8 +1,6 @@
 package web
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -15,15 +13,15 @@ import (
 
 const (
 	signInPath   = "/ui/-/signin"
+	signOutPath  = "/ui/-/signout"
 	loginPath    = "/ui/-/login"
 	callbackPath = "/ui/-/callback"
-
-	// Each sign-in has a cookie named after its state, so that several tabs can sign in at once.
-	flowCookie   = "planstore_flow_"
-	flowLifetime = 10 * time.Minute
-	// maxNext leaves room for the rest of a flow in its cookie.
-	maxNext = 2 << 10
 )
+
+// isSignInPath reports whether a path starts or ends a session, and so has no use for a renewed one.
+func isSignInPath(path string) bool {
+	return path == signInPath || path == signOutPath || path == loginPath || path == callbackPath
+}
 
 var errSignedOut = &api.Problem{Status: http.StatusUnauthorized, Code: api.CodeUnauthenticated}
 
@@ -33,48 +31,57 @@ type signInView struct {
 	Next          string
 	// Provider is the address that starts a sign-in, if there is a provider.
 	Provider string
+	// AsAnother is set where the person whom the provider knows will not do.
+	AsAnother bool
+	// Onward is set if the page goes on to the provider by itself.
+	Onward bool
 }
 
 func (v *visit) showSignIn(status int, view signInView) error {
 	view.Next = localPath(view.Next)
 	if v.OIDC != nil {
-		view.Provider = v.loginURL(view.Next)
+		view.Provider = v.loginURL(view.Next, view.AsAnother)
+	}
+	if view.Onward {
+		// A redirect would not do: browsers stop one that takes a form to another site, and a fetch cannot follow it.
+		v.w.Header().Set("Refresh", "0; url="+view.Provider)
 	}
 	if status == http.StatusUnauthorized {
 		v.w.Header().Set("WWW-Authenticate", `Bearer realm="planstore"`)
 	}
+	view.Error = strings.TrimPrefix(view.Error, auth.ErrUnauthenticated.Error()+": ")
 	v.who = api.Identity{}
 	return v.show(status, "signin", frame{Title: "Sign in"}, view)
 }
 
-// loginURL is on the public host, which is where the provider sends the browser back to.
-func (v *visit) loginURL(next string) string {
-	return v.PublicURL + withQuery(loginPath, "next", next)
-}
-
 func (v *visit) signInPage() error {
-	view := signInView{Next: v.param("next")}
+	view := signInView{Next: v.param("next"), AsAnother: sessionOf(v.r).Token != ""}
 	if v.param("signed-out") != "" {
 		view.Notice = "You are signed out of planstore."
+		view.AsAnother = true
 	}
 	return v.showSignIn(http.StatusOK, view)
 }
 
-// askToSignIn answers a request whose token is missing or was rejected.
+// askToSignIn answers a request whose token is missing or was rejected. After
+// the sign-in comes a GET of the same address, so a form is never sent twice.
 func (v *visit) askToSignIn(problem *api.Problem) error {
-	view, session := signInView{Next: v.r.URL.RequestURI()}, sessionOf(v.r)
-	if v.r.Header.Get("Authorization") != "" {
+	view := signInView{Next: v.r.URL.RequestURI()}
+	token := sessionOf(v.r).Token
+	switch {
+	case v.r.Header.Get("Authorization") != "":
 		view.Error = problem.Detail
-		return v.showSignIn(http.StatusUnauthorized, view)
-	}
-	v.endSession()
-	// ID tokens may last only minutes. While the provider still knows the
-	// person, it renews one without a question.
-	if v.OIDC != nil && v.OIDC.Issued(session) && v.r.Header.Get("Sec-Fetch-Mode") == "navigate" {
-		return v.redirect(v.loginURL(view.Next))
-	}
-	if session != "" {
+	case errors.Is(v.api.renewalErr, auth.ErrUnavailable):
+		view.Error = v.api.renewalErr.Error()
+		return v.showSignIn(http.StatusServiceUnavailable, view)
+	case v.OIDC != nil && v.OIDC.Issued(token):
+		// While the provider knows the person, it asks nothing. The cookies
+		// stay, since another tab may just have renewed them.
+		view.Notice = "Signing you in again…"
+		view.Onward = true
+	case token != "":
 		view.Notice = "Your session has ended. Sign in again to go on."
+		v.endSession()
 	}
 	return v.showSignIn(http.StatusUnauthorized, view)
 }
@@ -93,99 +100,54 @@ func (v *visit) signInWithToken() error {
 	if len(words) == 0 {
 		return v.showSignIn(http.StatusBadRequest, signInView{Next: next, Error: "the token is empty; paste one"})
 	}
-	return v.signIn(strings.Join(words, ""), next)
+	return v.signIn(auth.Session{Token: strings.Join(words, "")}, next)
 }
 
-// signIn starts a session if the API accepts token.
-func (v *visit) signIn(token, next string) error {
-	v.api.authorization = "Bearer " + token
+// signIn starts a session if the API accepts it.
+func (v *visit) signIn(session auth.Session, next string) error {
+	v.api.use(session)
 	if err := v.identify(); err != nil {
 		return v.failSignIn(err, next)
 	}
-	if err := v.startSession(token); err != nil {
+	if err := v.startSession(session); err != nil {
 		return v.failSignIn(err, next)
 	}
 	// Like the API's audit lines, this one is written at every log level.
 	line := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
 	line.Add("action", "sign-in", "caller", v.who.Name, "remote", v.api.remote)
+	if len(v.who.Notes) > 0 {
+		line.Add("note", strings.Join(v.who.Notes, "; "))
+	}
 	_ = v.Log.Handler().Handle(v.ctx, line)
 	return v.redirect(localPath(next))
 }
 
 func (v *visit) failSignIn(err error, next string) error {
-	status := http.StatusUnauthorized
-	if problem, ok := errors.AsType[*api.Problem](err); ok {
-		status = problem.Status
-	} else {
-		v.Log.Warn("a sign-in failed", "error", err, "remote", v.api.remote)
-		if errors.Is(err, auth.ErrUnavailable) {
-			status = http.StatusServiceUnavailable
-		}
+	view := signInView{Next: next, Error: err.Error()}
+	problem, logged := errors.AsType[*api.Problem](err)
+	if !logged {
+		v.Log.Warn("a sign-in failed", "error", err, "reason", auth.Reason(err), "remote", v.api.remote)
 	}
-	return v.showSignIn(status, signInView{Next: next, Error: err.Error()})
+	status := http.StatusServiceUnavailable
+	switch {
+	case logged:
+		status = problem.Status
+	case errors.Is(err, auth.ErrUnauthenticated):
+		status = http.StatusUnauthorized
+	case !errors.Is(err, auth.ErrUnavailable):
+		view.Error = "the sign-in did not finish; try again, and see the server's log if it lasts"
+	}
+	// Otherwise the provider would bring the same person back to the same refusal.
+	view.AsAnother = status == http.StatusUnauthorized && v.r.URL.Path == callbackPath
+	return v.showSignIn(status, view)
 }
 
 func (v *visit) signOut() error {
 	v.endSession()
+	if v.OIDC != nil {
+		if err := v.OIDC.End(v.ctx, sessionOf(v.r)); err != nil {
+			v.Log.Warn("the provider did not revoke a session's tokens", "error", err, "reason", auth.Reason(err))
+		}
+	}
 	return v.redirect(withQuery(signInPath, "signed-out", "true"))
-}
-
-// A pendingFlow is what a browser keeps while it is at the provider.
-type pendingFlow struct {
-	auth.Flow
-	Next string
-}
-
-func (v *visit) beginFlow() error {
-	next := localPath(v.param("next"))
-	if v.OIDC == nil {
-		return v.redirect(withQuery(signInPath, "next", next))
-	}
-	if len(next) > maxNext {
-		next = home
-	}
-	origin := "http://" + v.r.Host
-	if v.overTLS() {
-		origin = "https://" + v.r.Host
-	}
-	flow, address, err := v.OIDC.Begin(v.ctx, cmp.Or(v.PublicURL, origin)+callbackPath)
-	if err != nil {
-		return v.failSignIn(err, next)
-	}
-	pending, err := json.Marshal(pendingFlow{flow, next})
-	if err != nil {
-		return err
-	}
-	v.setCookie(&http.Cookie{
-		Name: flowCookie + flow.State, Value: cookieEncoding.EncodeToString(pending), Path: callbackPath, MaxAge: int(flowLifetime.Seconds()),
-	})
-	return v.redirect(address)
-}
-
-func (v *visit) finishFlow() error {
-	pending, ok := v.takeFlow(v.param("state"))
-	if !ok || v.OIDC == nil {
-		return v.failSignIn(refusal(http.StatusBadRequest, "this sign-in did not begin in this browser, or began over ten minutes ago; sign in again"), home)
-	}
-	if code := v.param("error"); code != "" {
-		return v.failSignIn(refusal(http.StatusUnauthorized, "the provider did not sign you in (%.300s); try again, or ask whoever runs it",
-			cmp.Or(v.param("error_description"), code)), pending.Next)
-	}
-	token, err := v.OIDC.Finish(v.ctx, pending.Flow, v.param("code"))
-	if err != nil {
-		return v.failSignIn(err, pending.Next)
-	}
-	return v.signIn(token, pending.Next)
-}
-
-// takeFlow returns the flow with this state if this browser began it, and has the browser forget it.
-func (v *visit) takeFlow(state string) (pending pendingFlow, ok bool) {
-	cookie, err := v.r.Cookie(flowCookie + state)
-	if err != nil {
-		return pending, false
-	}
-	v.setCookie(&http.Cookie{Name: cookie.Name, Path: callbackPath, MaxAge: -1})
-	text, err := cookieEncoding.DecodeString(cookie.Value)
-	ok = err == nil && json.Unmarshal(text, &pending) == nil && pending.State == state
-	return pending, ok
 }

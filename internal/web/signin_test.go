@@ -64,7 +64,7 @@ func TestOtherSitesCannotPost(t *testing.T) {
 		f.send(http.MethodPost, "/ui/-/signout", nil, header...).is(http.StatusForbidden)
 	}
 	f.signIn(f.token, "", "Origin", "https://plans.example.com").is(http.StatusSeeOther)
-	if r := f.get("/ui/-/signout", "Cookie", sessionCookie+"=a"); len(r.Result().Cookies()) > 0 {
+	if r := f.get("/ui/-/signout", "Cookie", sessionCookie.name(0)+"=a"); len(r.Result().Cookies()) > 0 {
 		t.Error("a link signs the reader out")
 	}
 }

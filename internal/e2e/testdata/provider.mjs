@@ -1,21 +1,32 @@
 // An OpenID provider for the browser tests: oidc-provider, with a form that
 // signs in whoever names one of the accounts. Its argument is a JSON file with
-// {module, issuer, key, client, accounts}.
+// {module, issuer, key, clients, accounts, tokens}. For an account, tokens may
+// have {id, access}, their lifetimes in seconds, and {refresh: true}.
+//
+// As the specification says and Okta does, ID tokens have no email and no groups.
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
-const { module, issuer, key, client, accounts } = JSON.parse(readFileSync(process.argv[2]));
+const { module, issuer, key, clients, accounts, tokens } = JSON.parse(readFileSync(process.argv[2]));
 const { default: Provider } = await import(module);
 
 const provider = new Provider(issuer, {
-  clients: [client],
+  clients,
   jwks: { keys: [key] },
-  cookies: { keys: [client.client_secret] },
+  cookies: { keys: [clients[0].client_secret] },
   pkce: { required: () => true },
   claims: { openid: ["sub"], email: ["email", "email_verified"], groups: ["groups"] },
-  conformIdTokenClaims: false,
-  features: { devInteractions: { enabled: false } },
+  scopes: ["openid", "offline_access"],
+  ttl: {
+    IdToken: (ctx) => tokens[ctx.oidc.account.accountId]?.id ?? 3600,
+    AccessToken: (_, token) => tokens[token.accountId]?.access ?? 3600,
+  },
+  issueRefreshToken: (_, __, code) => tokens[code.accountId]?.refresh === true,
+  // As at GitLab, each refresh token is good once. Using one twice revokes them all.
+  rotateRefreshToken: true,
+  clockTolerance: 0,
+  features: { devInteractions: { enabled: false }, revocation: { enabled: true } },
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...accounts[sub] }) }),
   renderError: (ctx, out) => (ctx.body = out),
 });
