@@ -49,6 +49,7 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("import", l.duringImport)
 	b.Run("series", l.series)
 	b.Run("search", l.search)
+	b.Run("narrow-writes", l.narrowWrites)
 }
 
 // A row is one line of the table. A missed target is printed, and fails

@@ -7,6 +7,7 @@ package custody
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -45,11 +46,14 @@ func (k *Keeper) admitClaiming(ctx context.Context, w Write, store func(*history
 		k.background.Go(func() { k.remove(ctx, mine) })
 		return k.carryOut(ctx, w, run, store)
 	}
-	if err := k.carryOut(ctx, w, run, store); err != nil {
-		return err // the record may still arrive, so the claim stays
+	err = k.carryOut(ctx, w, run, store)
+	switch {
+	case err == nil:
+		k.background.Go(func() { k.release(ctx, mine) })
+	case errors.Is(err, ErrDeclined):
+		k.remove(ctx, mine)
 	}
-	k.background.Go(func() { k.release(ctx, mine) })
-	return nil
+	return err // after any other error the record may still arrive, so the claim stays
 }
 
 // contend stores a claim, and returns once it has won, has lost or is not needed.

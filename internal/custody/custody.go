@@ -16,6 +16,9 @@ import (
 	"github.com/planstore/planstore/internal/object"
 )
 
+// ErrDeclined is wrapped in the error of a store that has written nothing, so that the attempt's number is free again at once.
+var ErrDeclined = errors.New("declined")
+
 // A Keeper is one replica's gate for writes to attempts. It is safe for concurrent use.
 type Keeper struct {
 	blobs blob.Bucket

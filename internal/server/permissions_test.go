@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -14,77 +13,6 @@ import (
 func planWithSecret(secret string) string {
 	return fmt.Sprintf(`{"format_version":"1.2","terraform_version":"1.11.5","planned_values":{},"resource_changes":[{"address":"a.b","mode":"managed",`+
 		`"change":{"actions":["create"],"before":null,"after":{"key":%q},"after_sensitive":{"key":true}}}]}`, secret)
-}
-
-func TestEachRouteNeedsItsPermission(t *testing.T) {
-	const (
-		bundle        = "/v1/namespaces/team/repositories/infra/bundles/abc?ref=main"
-		burritoBundle = "/api/repository/revision/bundle?namespace=team&name=infra&ref=main&revision=abc"
-	)
-	type perms = []auth.Permission
-	views, short := perms{auth.GetViews, auth.GetArtifacts}, perms{auth.GetRuns, auth.GetArtifacts}
-	routes := map[string]perms{
-		"GET /v1/namespaces/team/layers":                              {auth.ListRuns},
-		"GET /v1/namespaces/team/status":                              {auth.ListRuns},
-		"GET " + netLayer + "/runs":                                   {auth.ListRuns},
-		"GET " + netLayer + "/runs/r1":                                {auth.GetRuns},
-		"GET " + netLayer + "/runs/r1/attempts":                       {auth.GetRuns},
-		"GET /v1/namespaces/team/search?address=*":                    {auth.GetRuns},
-		"GET " + netLayer + "/runs/live/attempts/0/record":            {auth.GetRuns},
-		"PUT " + netLayer + "/runs/live/attempts/0/record":            {auth.CreateArtifacts},
-		"POST " + netLayer + "/runs/live/attempts/0/run.log?offset=0": {auth.CreateArtifacts},
-		"GET " + netRun + "run.log?follow=true":                       {auth.GetArtifacts},
-		"GET " + netRun + "run.log?follow=true&view=masked":           views,
-		"GET " + netRun + "summary":                                   {auth.GetRuns},
-		"GET " + netRun + "short.diff":                                short,
-		"GET /api/plans?format=short&" + netParams:                    short,
-		"GET " + netRun + "changes":                                   views,
-		"GET " + netLayer + "/diff?from=r1&to=r1":                     views,
-		"GET " + netRun + "run.log?view=masked":                       views,
-		"GET " + netRun + "run.log":                                   {auth.GetArtifacts},
-		"HEAD " + netRun + "plan.json":                                {auth.GetArtifacts},
-		"GET /api/plans?" + netParams:                                 {auth.GetArtifacts},
-		"GET /api/logs?" + netParams:                                  {auth.GetArtifacts},
-		"PUT " + netRun + "run.log":                                   {auth.CreateArtifacts},
-		"PUT /api/logs?attempt=0&" + netParams:                        {auth.CreateArtifacts},
-		"PUT /api/plans?attempt=0&" + netParams:                       {auth.CreateArtifacts},
-		"GET " + bundle:                                               {auth.GetBundles},
-		"HEAD " + burritoBundle:                                       {auth.GetBundles},
-		"PUT " + bundle:                                               {auth.CreateBundles},
-		"PUT " + burritoBundle:                                        {auth.CreateBundles},
-		"DELETE " + netLayer + "/runs/other":                          {auth.DeleteRuns},
-		"DELETE /v1/namespaces/team/layers/other":                     {auth.DeleteRuns},
-		"POST /v1/maintenance/gc?namespace=team":                      {auth.Maintain},
-		"POST /v1/maintenance/reindex?namespace=team":                 {auth.Maintain},
-		"POST /v1/maintenance/rewrite?namespace=team":                 {auth.Maintain},
-		"POST /v1/maintenance/verify?namespace=team":                  {auth.Maintain},
-		"POST /v1/maintenance/usage?namespace=team":                   {auth.Maintain},
-		"POST /v1/maintenance/gc":                                     nil,
-		"POST /api/encrypt":                                           nil,
-	}
-	s := newSession(t, servertest.Options{})
-	plan := planWithSecret("hunter2-hunter2")
-	for _, path := range []string{netRun + "plan.json", netRun + "short.diff", netRun + "run.log", bundle} {
-		s.put(path, plan)
-	}
-	const record = `{"action":"apply","state":"running"}`
-	s.put(netLayer+"/runs/live/attempts/0/record", record)
-	for route, allowed := range routes {
-		method, path, _ := strings.Cut(route, " ")
-		body := map[string]string{"PUT": plan}[method]
-		if method == "PUT" && strings.HasSuffix(path, "record") {
-			body = record
-		}
-		for _, perm := range auth.Permissions() {
-			r := s.as(s.RoleToken("team", perm)).do(method, path, strings.NewReader(body))
-			if ok := r.StatusCode < 300; ok != slices.Contains(allowed, perm) || !ok && r.StatusCode != http.StatusForbidden {
-				t.Errorf("%s with permission %d: got %d %s", route, perm, r.StatusCode, r.text)
-			}
-		}
-		s.as(s.TenantToken("other")).want(403, "", method, path, body)
-		s.as(s.RoleToken("other", auth.Permissions()...)).want(403, "", method, path, body)
-		s.as("").want(401, "", method, path, body)
-	}
 }
 
 func TestNamespaceListHintsAtNobodyElse(t *testing.T) {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/planstore/planstore/internal/artifact"
@@ -48,7 +49,13 @@ func (s *Server) writer(r *request, ns artifact.Namespace) (w custody.Writer, er
 // admit is the one way into an attempt, for files, records and appends on both
 // sets of routes. See custody.Keeper.Admit for when store is called, and with what.
 func (s *Server) admit(r *request, w custody.Write, store func(*history.Run) error) error {
-	err := s.custody.Admit(r.ctx, w, store)
+	err := s.custody.Admit(r.ctx, w, func(run *history.Run) error {
+		err := store(run)
+		if _, refused := errors.AsType[*failure](err); refused {
+			return fmt.Errorf("%w: %w", custody.ErrDeclined, err)
+		}
+		return err
+	})
 	if errors.Is(err, custody.ErrTaken) {
 		return &failure{http.StatusConflict, api.CodeAttemptTaken, err.Error()}
 	}
