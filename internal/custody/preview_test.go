@@ -37,7 +37,7 @@ func TestPreviewsChangeNothingOfMains(t *testing.T) {
 				addPreviews(r.job("pr", "1", auth.CreatePreviews), fmt.Sprint("pr", i))
 			}
 			seen = append(seen,
-				viewer.want(200, "", "GET", "/v1/namespaces/team/status", ""),
+				ofAnyRun.ReplaceAllString(viewer.want(200, "", "GET", "/v1/namespaces/team/status", ""), `"plan":{`),
 				viewer.want(200, "", "GET", "latest/latest/summary", ""),
 			)
 		}
@@ -78,6 +78,8 @@ func addPreviews(job caller, name string) {
 
 var (
 	deletedPath = regexp.MustCompile(`"path":"[^"]*"`)
+	// Status shows the newest run and its short diff, whatever its kind.
+	ofAnyRun = regexp.MustCompile(`"latestRun":.*?"plan":\{`)
 	// A time's length varies, and with it a record's size.
 	varying = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|"(requestId|size|bytes)":[^,}]*`)
 )

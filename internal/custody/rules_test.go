@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -227,5 +228,21 @@ func TestTheServerSaysWhoWroteARecord(t *testing.T) {
 	}
 	for field, value := range map[string]string{"tool": `"` + strings.Repeat("x", 256) + `"`, "workspace": `"a\nb"`, "mocked": `"yes"`, "cancelled": "1", "job": `"1"`, "claim": `"x"`} {
 		r.admin().want(400, field, "PUT", "r/2/record", `{"action":"plan","state":"running","`+field+`":`+value+`}`)
+	}
+}
+
+func TestCreateArtifactsPaysNothingForTheChecks(t *testing.T) {
+	r := newReplica(t)
+	var listings atomic.Int64
+	r.intercept(func(op, name string, call func() error) error {
+		if op == "list" || strings.Contains(name, "/claims/") {
+			listings.Add(1)
+		}
+		return call()
+	})
+	r.admin().put("r/0/plan.bin", "plan")
+	r.admin().put("s/0/record", planning)
+	if n := listings.Load(); n != 1 {
+		t.Errorf("got %d listings and claims, want only the listing that a record needs anyway", n)
 	}
 }
