@@ -64,7 +64,7 @@ func TestAPipelineUnderTheNarrowRoles(t *testing.T) {
 	t.Cleanup(listener.Close)
 
 	must(t, os.WriteFile(filepath.Join(dir, "main.tf"), []byte(`resource "terraform_data" "slow" {
-  provisioner "local-exec" { command = "echo before; touch started; until [ -e go ]; do sleep 0.1; done; echo after" }
+  provisioner "local-exec" { command = "echo before | tr a-z A-Z; until [ -e go ]; do sleep 0.1; done; echo after | tr a-z A-Z" }
 }`), 0o600))
 	runTofu := func(args ...string) {
 		cmd := exec.Command(tofu, args...)
@@ -110,7 +110,7 @@ func TestAPipelineUnderTheNarrowRoles(t *testing.T) {
 	goOn := func() { must(t, os.WriteFile(filepath.Join(dir, "go"), nil, 0o600)) }
 	t.Cleanup(goOn)
 	log := func() string { return string(server.get(net.artifact("a", "0", "run.log")).body) }
-	eventually(t, "the provisioner is heard", func() bool { return strings.Contains(log(), "(local-exec): before") })
+	eventually(t, "the provisioner is heard", func() bool { return strings.Contains(log(), "BEFORE") })
 	server.kill()
 	server = restart()
 	eventually(t, "the apply is lost, and its first token has ended", func() bool { return time.Since(began) > tokenLife && record("a").State == client.Lost })
@@ -119,7 +119,7 @@ func TestAPipelineUnderTheNarrowRoles(t *testing.T) {
 	if err := apply.Wait(); err != nil || strings.Contains(output.String(), "ERROR") {
 		t.Fatalf("the apply: %v\n%s", err, &output)
 	}
-	mentions(t, log(), "(local-exec): before", "(local-exec): after", "Apply complete")
+	mentions(t, log(), "BEFORE", "AFTER", "Apply complete")
 
 	gitlab := with("PLANSTORE_TOKEN=" + github.Token(issuer.GitLabPush()))
 	runTofu("plan", "-out=saved")
