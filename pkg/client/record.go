@@ -72,6 +72,7 @@ func (c *Client) record(ctx context.Context, r request) (Record, error) {
 // An attempt that holds files but no record is [ErrNotFound], since nothing
 // will ever say how it ended.
 func (c *Client) Wait(ctx context.Context, ref Ref) (Record, error) {
+	poll := poller{client: c}
 	var outage time.Time
 	var reason error // why the last look did not settle it
 	for {
@@ -96,7 +97,7 @@ func (c *Client) Wait(ctx context.Context, ref Ref) (Record, error) {
 			return Record{}, err
 		}
 		reason = err
-		if err := c.pause(ctx, reason); err != nil {
+		if err := poll.pause(ctx, reason); err != nil {
 			return Record{}, err
 		}
 	}
