@@ -85,10 +85,13 @@ func (c *console) printItems(items []render.Item) {
 		if item.Identity != "" {
 			c.print(faint.of(indent + "  " + item.Identity))
 		}
-		for _, message := range item.Messages {
-			c.print(plain(indent + message))
+		for _, line := range item.Context {
+			c.print(plain(indent + "  " + line))
 		}
 		c.printAttributes(item.Attributes, indent)
+		if item.Unchanged != "" {
+			c.print(faint.of(indent + "  " + item.Unchanged))
+		}
 	}
 }
 

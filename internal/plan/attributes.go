@@ -3,53 +3,11 @@ package plan
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"slices"
+	"encoding/json"
 	"strings"
 
-	"github.com/planstore/planstore/internal/redact"
 	"github.com/planstore/planstore/pkg/api"
 )
-
-const (
-	maskedJSON   = `"` + redact.Placeholder + `"`
-	unknownJSON  = `"(known after apply)"`
-	tooLargeJSON = `"(too large to show)"`
-)
-
-// A viewer describes changes to those who may not see secrets.
-type viewer struct {
-	ctx       context.Context
-	masker    *redact.ValueMasker
-	addresses *redact.ValueMasker
-	exact     *hasher // knows no secrets, and tells whether two values are equal
-
-	secrets *redact.Secrets
-	// documentDepth is how many JSON strings are open.
-	documentDepth int
-	// withhold hides every value.
-	withhold bool
-
-	// Scratch space.
-	text, before, after []byte
-	shown               bytes.Buffer
-}
-
-func newViewer(ctx context.Context, secrets *redact.Secrets) *viewer {
-	return &viewer{
-		ctx: ctx, secrets: secrets, masker: redact.NewValueMasker(secrets, redact.ForView),
-		addresses: redact.NewValueMasker(secrets, redact.ForAddress), exact: newHasher(ctx, nil),
-	}
-}
-
-// withholdFor hides every value if the caller cannot be trusted with one of the
-// plans, and then returns why.
-func (v *viewer) withholdFor(opts Options, plans ...*checkedPlan) (reason string) {
-	if v.withhold = !opts.TrustUnmarked && slices.ContainsFunc(plans, func(p *checkedPlan) bool { return p.unmarked }); !v.withhold {
-		return ""
-	}
-	return "Values are withheld: a plan from before Terraform 0.15 does not mark which are sensitive. Seeing them needs get on artifacts."
-}
 
 // An attribute is a leaf of a change. It is valid until the walk moves on.
 type attribute struct {
@@ -68,13 +26,18 @@ type attributeWalk struct {
 	isDrift      bool
 	removed      bool // the walk is within something that goes altogether
 	visited      bool
-	visit        func(attribute) error
+	unchanged    int // the attributes and members that have been passed over
+	// list is set within an element that the list's own lines show.
+	list  *api.ListChange
+	visit func(attribute) error
 }
 
 func (w *attributeWalk) run(c *change) error {
 	path := make([]byte, 0, 256)
 	w.isDrift = c.section == sectionDrift
 	w.removed = c.after.isNull()
+	w.untyped = c.echoesInput || c.section == sectionOutputs
+	defer func() { w.untyped = false }()
 	if c.section != sectionOutputs {
 		return w.walk(path, c.node)
 	}
@@ -83,7 +46,8 @@ func (w *attributeWalk) run(c *change) error {
 		return err
 	}
 	// It has only null members, or else the plan marks both sides when it marks either.
-	if w.unchangedToo = true; n.sensitive() && w.equal(n.before, n.after) {
+	w.unchangedToo = true
+	if n.sensitive() && w.equal(n.before, n.after) {
 		w.note = "its sensitivity changes; the value stays the same"
 	}
 	n.suspect = n.suspect || w.withhold
@@ -104,11 +68,15 @@ func (w *attributeWalk) walk(path []byte, n node) error {
 	}
 	// Its members' removal does not say that none is left.
 	if !w.removed && len(path) > 0 && !n.before.isEmpty() && n.after.isEmpty() && !n.unknown.mayHoldTrue() {
-		if w.note = string(path) + " becomes empty"; n.after.isNull() {
+		w.note = string(path) + " becomes empty"
+		if n.after.isNull() {
 			w.note = string(path) + " becomes null"
 		}
 		w.removed = true
-		defer func() { w.removed, w.note = false, "" }()
+		defer func() {
+			w.removed = false
+			w.note = ""
+		}()
 	}
 	if n.before.kind() == '[' && n.after.kind() == '[' && (!n.before.isEmpty() || !n.after.isEmpty()) {
 		return w.walkLists(path, n)
@@ -133,8 +101,18 @@ func (w *attributeWalk) walkLists(path []byte, n node) error {
 	if !matched {
 		w.note = cmp.Or(w.note, noteByPosition)
 	}
+	var list *api.ListChange
+	if matched && w.list == nil && !bytes.Equal(n.before, n.after) {
+		list = w.describeList(path, children)
+	}
+	outer := w.list
 	for s, child := range children {
-		if err := w.walkChild(path, n, s, child); err != nil {
+		if list != nil && !w.isEdit(child) {
+			w.list = list
+		}
+		err := w.walkChild(path, n, s, child)
+		w.list = outer
+		if err != nil {
 			return err
 		}
 	}
@@ -142,7 +120,15 @@ func (w *attributeWalk) walkLists(path []byte, n node) error {
 }
 
 func (w *attributeWalk) walkChild(path []byte, parent node, s step, child node) error {
-	switch path = w.appendStep(path, s); {
+	// A resource's own attributes are null wherever they are not set.
+	nullCounts := len(path) > 0 && !w.isDrift && (w.untyped || parent.before.kind() == parent.after.kind())
+	path = w.appendStep(path, s)
+	if s.name != nil && !child.after.isEmpty() && bytes.Equal(child.before, child.after) && !child.unknown.mayHoldTrue() && !child.remarked() {
+		w.unchanged++
+	}
+	switch {
+	case nullCounts && child.before.isNull() && child.after.isNull() && !child.unknown.mayHoldTrue() && len(child.before) != len(child.after):
+		return w.null(path, child)
 	case s.name != nil || parent.before.kind() != parent.after.kind():
 		return w.walk(path, child)
 	case (child.before == nil) != (child.after == nil) && len(child.before)+len(child.after) < maxShown/2:
@@ -157,6 +143,36 @@ func (w *attributeWalk) walkChild(path []byte, parent node, s step, child node) 
 	return err
 }
 
+// null visits a member or element that is null, and comes or goes.
+func (w *attributeWalk) null(path []byte, n node) error {
+	a := attribute{node: n, changed: true}
+	shown := json.RawMessage("null")
+	if n.sensitive() {
+		shown = json.RawMessage(maskedJSON)
+		a.Sensitive = true
+	}
+	if n.before != nil {
+		a.Before = shown
+	} else {
+		a.After = shown
+	}
+	w.place(&a, path)
+	return w.visit(a)
+}
+
+// place fills in what the walk knows of where an attribute lies.
+func (w *attributeWalk) place(a *attribute, path []byte) {
+	a.Path = string(path)
+	a.Element = w.element
+	a.Note = cmp.Or(a.Note, w.note)
+	a.ForcesReplacement = w.forcesReplacement(a.Path)
+	if a.changed {
+		a.List = w.list
+	}
+	w.note = ""
+	w.visited = true
+}
+
 func (w *attributeWalk) leaf(path []byte, n node) error {
 	a := attribute{node: n}
 	a.Unknown = n.unknown.isTrue() || n.after.isNull() && n.unknown.mayHoldTrue()
@@ -165,19 +181,19 @@ func (w *attributeWalk) leaf(path []byte, n node) error {
 	if w.isDrift {
 		a.changed = !sameButForEmpty(n.before, n.after)
 	} else if was, is := covers(n.beforeMark, n.before), covers(n.afterMark, n.after); was != is && n.remarked() && !a.Unknown {
-		if a.Note = "is no longer sensitive"; is {
+		a.Note = "is no longer sensitive"
+		if is {
 			a.Note = "becomes sensitive"
 		}
 		if !a.changed {
-			a.Note, a.changed = a.Note+"; the value stays the same", true
+			a.Note += "; the value stays the same"
+			a.changed = true
 		}
 	}
 	if !a.changed && (!w.unchangedToo || n.after.isNull()) {
 		return nil
 	}
-	a.Path, a.Element, w.visited = string(path), w.element, true
-	a.Note, w.note = cmp.Or(a.Note, w.note), ""
-	a.ForcesReplacement = w.forcesReplacement(a.Path)
+	w.place(&a, path)
 	old, planned := n.old(), n.planned()
 	if n.sensitive() {
 		old.suspect, planned.suspect, a.Sensitive = true, true, true
@@ -208,94 +224,4 @@ func (w *attributeWalk) forcesReplacement(path string) bool {
 func isWithin(path, parent string) bool {
 	rest, ok := strings.CutPrefix(path, parent)
 	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
-}
-
-func (v *viewer) equal(a, b value) bool {
-	if a.kind() != b.kind() {
-		return false
-	}
-	return a.isNull() || bytes.Equal(a, b) || v.exact.digest(a) == v.exact.digest(b)
-}
-
-// render appends n.after as JSON, and sets masked if it hid anything.
-func (v *viewer) render(dst []byte, n node, masked *bool) []byte {
-	if dst = v.appendValue(dst, n, masked); n.after.kind() != '"' && len(dst) > maxShown {
-		return append(dst[:0], tooLargeJSON...)
-	}
-	return dst
-}
-
-func (v *viewer) appendValue(dst []byte, n node, masked *bool) []byte {
-	kind := n.after.kind()
-	switch {
-	case n.unknown.isTrue():
-		return append(dst, unknownJSON...)
-	case kind == 'n':
-		return append(dst, "null"...)
-	case n.sensitive(), kind == '0' && v.masker.HoldsSecret(n.after.plainNumber()):
-		*masked = true
-		return append(dst, maskedJSON...)
-	case kind == '"':
-		return v.appendString(dst, n.after, masked)
-	case !n.after.isContainer():
-		return append(dst, n.after[:min(len(n.after), maxShown+1)]...)
-	}
-	dst = append(dst, kind)
-	first := len(dst)
-	for s, child := range guardedChildren(n) {
-		if len(dst) > maxShown {
-			break
-		}
-		// Most members of a provider's objects are null.
-		if s.name != nil && v.documentDepth == 0 && child.after.isNull() && !child.unknown.isTrue() {
-			continue
-		}
-		if len(dst) > first {
-			dst = append(dst, ',')
-		}
-		if s.name != nil {
-			dst = append(v.appendValue(dst, node{after: s.name}, masked), ':')
-		}
-		dst = v.appendValue(dst, child, masked)
-	}
-	return append(dst, n.after[len(n.after)-1])
-}
-
-// appendString appends a string. If it holds JSON with something to hide, that
-// is encoded again, since names and places hide more than a search of the text.
-func (v *viewer) appendString(dst []byte, s value, masked *bool) []byte {
-	text, hid := v.string(s, maxShown)
-	*masked = *masked || hid
-	start := len(dst)
-	if dst = appendQuoted(dst, text); string(text) == redact.Placeholder {
-		return dst
-	}
-	document, ok := v.document(s)
-	if !ok {
-		return dst
-	}
-	hid = false
-	v.documentDepth++
-	text = v.appendValue(nil, document, &hid)
-	v.documentDepth--
-	if !hid && len(text) <= maxShown {
-		return dst
-	}
-	if len(text) > maxShown {
-		text = append(text[:maxShown], ellipsis...)
-	}
-	*masked = *masked || hid
-	return appendQuoted(dst[:start], text)
-}
-
-// string returns the masked text of s, cut at limit. It looks past the limit so
-// as not to show the front half of a secret.
-func (v *viewer) string(s value, limit int) (text []byte, masked bool) {
-	v.text, _ = unquote(v.text[:0], s.quoted(), limit+redact.Lookahead)
-	v.shown.Reset()
-	end, masked := v.masker.Mask(&v.shown, v.text, min(len(v.text), limit))
-	if end < len(v.text) {
-		v.shown.WriteString(ellipsis)
-	}
-	return v.shown.Bytes(), masked
 }

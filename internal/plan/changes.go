@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -51,7 +52,9 @@ type changesHead struct {
 // A resourceHead is an api.ResourceChange without its attributes.
 type resourceHead struct {
 	api.Resource
-	Identity string `json:"identity,omitempty"`
+	Identity string     `json:"identity,omitempty"`
+	Import   string     `json:"import,omitempty"`
+	Kept     []api.Line `json:"kept,omitempty"`
 }
 
 // listFor names the list in api.Changes that holds a section's entries.
@@ -85,7 +88,8 @@ func (w *changesWriter) openList(list string) {
 	if w.list != "" {
 		_ = w.out.WriteByte(']')
 	}
-	w.list, w.written[list] = list, true
+	w.list = list
+	w.written[list] = true
 	_, _ = w.out.WriteString(`,"` + list + `":[`)
 }
 
@@ -96,6 +100,7 @@ func (w *changesWriter) change(c *change) (err error) {
 		_ = w.out.WriteByte(',')
 	}
 	walk := attributeWalk{viewer: w.viewer}
+	shown := 0 // of the unchanged attributes
 	switch c.section {
 	case sectionChecks:
 		return w.check(c)
@@ -106,14 +111,20 @@ func (w *changesWriter) change(c *change) (err error) {
 	default:
 		resource := w.resource(c)
 		walk.replacePaths = resource.ReplacePaths
-		err = writeOpen(w.out, resourceHead{resource, w.resourceIdentity(c)})
+		identity := w.resourceIdentity(c)
+		var kept []api.Line
+		kept, shown = w.keptLines(c)
+		shown += len(identity)
+		err = writeOpen(w.out, resourceHead{resource, strings.Join(identity, ", "), w.importSource(c), kept})
 	}
 	if err != nil {
 		return err
 	}
 	_, _ = w.out.WriteString(`,"attributes":[`)
 	separator := ""
+	lists := listsShown{}
 	walk.visit = func(a attribute) error {
+		a.List = lists.once(a.List)
 		w.line = appendAttribute(append(w.line[:0], separator...), a.AttributeChange)
 		separator = ","
 		if _, err := w.out.Write(w.line); err != nil {
@@ -124,8 +135,24 @@ func (w *changesWriter) change(c *change) (err error) {
 	if err := walk.run(c); err != nil {
 		return err
 	}
-	_, _ = w.out.WriteString("]}")
+	_ = w.out.WriteByte(']')
+	if walk.unchanged > shown {
+		fmt.Fprintf(w.out, `,"unchanged":%d`, walk.unchanged-shown)
+	}
+	_ = w.out.WriteByte('}')
 	return nil
+}
+
+// listsShown has the lists of one change whose lines have been given, without those.
+type listsShown map[*api.ListChange]*api.ListChange
+
+// once returns a list with its lines the first time, and then only with its path.
+func (s listsShown) once(list *api.ListChange) *api.ListChange {
+	if bare, ok := s[list]; ok || list == nil {
+		return bare
+	}
+	s[list] = &api.ListChange{Path: list.Path}
+	return list
 }
 
 func (w *changesWriter) check(c *change) error {
@@ -171,16 +198,27 @@ func appendAttribute(dst []byte, a api.AttributeChange) []byte {
 	if a.Note != "" {
 		dst = appendQuoted(append(dst, `,"note":`...), a.Note)
 	}
+	if a.List != nil {
+		dst = appendQuoted(append(dst, `,"list":{"path":`...), a.List.Path)
+		if a.List.Note != "" {
+			dst = appendQuoted(append(dst, `,"note":`...), a.List.Note)
+		}
+		dst = append(appendLines(dst, a.List.Lines), '}')
+	}
+	return append(appendLines(dst, a.Lines), '}')
+}
+
+func appendLines(dst []byte, lines []api.Line) []byte {
+	if len(lines) == 0 {
+		return dst
+	}
 	separator := `,"lines":[`
-	for _, line := range a.Lines {
+	for _, line := range lines {
 		dst = appendQuoted(append(append(dst, separator...), `{"kind":`...), line.Kind)
 		dst = append(appendQuoted(append(dst, `,"text":`...), line.Text), '}')
 		separator = ","
 	}
-	if len(a.Lines) > 0 {
-		dst = append(dst, ']')
-	}
-	return append(dst, '}')
+	return append(dst, ']')
 }
 
 // writeOpen writes an object without its closing brace.

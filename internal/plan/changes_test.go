@@ -63,7 +63,7 @@ func TestOutputsNamedAsCredentials(t *testing.T) {
 
 func TestAChangedOutputAlwaysShowsSomething(t *testing.T) {
 	for members, want := range map[string]string{
-		`"after":{"a":null}`: `value:  -> {}`,
+		`"after":{"a":null}`: `value.a:  -> null`,
 		`"before":"a","after":"a","before_sensitive":true,"after_sensitive":true`: `value: "(sensitive)" -> "(sensitive)" S (its sensitivity changes; the value stays the same)`,
 	} {
 		c := changes(t, with(planOf(), `"output_changes":{"o":{"actions":["update"],`+members+`}}`))

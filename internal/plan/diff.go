@@ -122,6 +122,7 @@ func (d *differ) readAll(p *checkedPlan, visit func(*change) error) error {
 // An entry is a change that only one of the plans has.
 type entry struct {
 	api.Resource
+	imports    string
 	parts      []part
 	attributes []comparedAttribute
 }
@@ -130,6 +131,9 @@ type comparedAttribute struct {
 	api.AttributeChange
 	digest  digest
 	changed bool
+	// long is the new side if that is a long string, and old the digest of what it replaces.
+	long node
+	old  digest
 }
 
 // collect returns a visitor that crosses changes off d.unmatched. It keeps those
@@ -165,13 +169,20 @@ func (d *differ) describe(c *change) (entry, error) {
 	if err != nil || d.hasher == nil {
 		return e, err
 	}
+	e.imports = d.importSource(c)
 	walk := attributeWalk{viewer: d.viewer, replacePaths: e.ReplacePaths, unchangedToo: true}
+	lists := listsShown{}
 	walk.visit = func(a attribute) error {
 		a.Before, a.After = bytes.Clone(a.Before), bytes.Clone(a.After)
-		e.attributes = append(e.attributes, comparedAttribute{a.AttributeChange, d.effects.digest(a.node.old(), a.node.planned()), a.changed})
-		size := len(a.Path) + len(a.Before) + len(a.After) + len(a.Element)
-		for _, line := range a.Lines {
-			size += 32 + len(line.Text)
+		compared := comparedAttribute{AttributeChange: a.AttributeChange, digest: d.effects.digest(a.node.old(), a.node.planned()), changed: a.changed}
+		if !a.node.sensitive() && len(a.node.after) <= maxContrasted && isLong(a.node.after) {
+			compared.long = node{after: bytes.Clone(a.node.after), guarded: a.node.guarded}
+			compared.old = d.effects.digest(a.node.old())
+		}
+		e.attributes = append(e.attributes, compared)
+		size := len(a.Path) + len(a.Before) + len(a.After) + len(a.Element) + len(compared.long.after) + sizeOf(a.Lines)
+		if list := lists.once(a.List); list != nil {
+			size += sizeOf(list.Lines)
 		}
 		return d.countSize(size)
 	}
@@ -179,10 +190,16 @@ func (d *differ) describe(c *change) (entry, error) {
 	return e, err
 }
 
+func sizeOf(lines []api.Line) (size int) {
+	for _, line := range lines {
+		size += 32 + len(line.Text)
+	}
+	return size
+}
+
 // ifMasked returns the digest of n as it is shown, or zero if that hides nothing.
 func (d *differ) ifMasked(n node) digest {
-	old, planned := n.old(), n.planned()
-	old.suspect, planned.suspect = n.sensitive(), n.sensitive()
+	old, planned := n.sides()
 	masked := false
 	d.before = d.appendValue(d.before[:0], old, &masked)
 	d.after = d.appendValue(d.after[:0], planned, &masked)
@@ -199,65 +216,4 @@ func (d *differ) countSize(size int) error {
 		return notAPlan(fmt.Sprintf("the plans differ by more than the limit of %d MiB", maxDiff>>20), "look at each plan's changes instead")
 	}
 	return nil
-}
-
-// pair matches entries by address. Masking can make two addresses alike, and
-// then they are paired in order.
-func (d *differ) pair(removed, added []entry) *api.Diff {
-	order := func(a, b entry) int {
-		if a.Address != b.Address {
-			return strings.Compare(a.Address, b.Address)
-		}
-		return strings.Compare(a.Deposed, b.Deposed)
-	}
-	slices.SortStableFunc(removed, order)
-	slices.SortStableFunc(added, order)
-	diff := &api.Diff{New: []api.ResourceChange{}, Gone: []api.ResourceChange{}, Different: []api.DiffPair{}}
-	for len(removed)+len(added) > 0 {
-		switch {
-		case len(added) == 0 || len(removed) > 0 && order(removed[0], added[0]) < 0:
-			d.onlyInOne(removed[0])
-			diff.Gone = append(diff.Gone, removed[0].without(entry{}, true))
-			removed = removed[1:]
-		case len(removed) == 0 || order(removed[0], added[0]) > 0:
-			d.onlyInOne(added[0])
-			diff.New = append(diff.New, added[0].without(entry{}, true))
-			added = added[1:]
-		default:
-			if d.comparePair(removed[0], added[0]) {
-				diff.Different = append(diff.Different, disagreement(removed[0], added[0]))
-			}
-			removed, added = removed[1:], added[1:]
-		}
-	}
-	return diff
-}
-
-// disagreement falls back on the attributes that neither plan changes, if
-// nothing else would show how the two differ.
-func disagreement(from, to entry) api.DiffPair {
-	p := api.DiffPair{Address: to.Address, From: from.without(to, true), To: to.without(from, true)}
-	if len(p.From.Attributes)+len(p.To.Attributes) == 0 {
-		p.From, p.To = from.without(to, false), to.without(from, false)
-	}
-	return p
-}
-
-// without returns e with only the attributes that other does not share.
-func (e entry) without(other entry, changedOnly bool) api.ResourceChange {
-	type key struct {
-		path   string
-		digest digest
-	}
-	shared := make(map[key]bool, len(other.attributes))
-	for _, a := range other.attributes {
-		shared[key{a.Path, a.digest}] = true
-	}
-	c := api.ResourceChange{Resource: e.Resource, Attributes: []api.AttributeChange{}}
-	for _, a := range e.attributes {
-		if (a.changed || !changedOnly) && !shared[key{a.Path, a.digest}] {
-			c.Attributes = append(c.Attributes, a.AttributeChange)
-		}
-	}
-	return c
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -49,7 +50,9 @@ func (v *viewer) openUp(a *api.AttributeChange, n node) {
 			w.side(api.LineAdded, "", n.planned())
 		}
 	}
-	a.Lines, a.Note, a.Sensitive = w.lines, cmp.Or(a.Note, w.note), a.Sensitive || w.masked
+	a.Lines = w.lines
+	a.Note = cmp.Or(a.Note, w.note)
+	a.Sensitive = a.Sensitive || w.masked
 }
 
 // mayOpen quickly rules out most values.
@@ -72,7 +75,8 @@ func isMultiline(s value) bool {
 	for i := 0; s.kind() == '"' && i < len(s); i++ {
 		if s[i] == '\\' {
 			r, n := lex.Unescape(s[i:])
-			if i += n - 1; r == '\n' && i < len(s)-2 {
+			i += n - 1
+			if r == '\n' && i < len(s)-2 {
 				return true
 			}
 		}
@@ -88,7 +92,8 @@ func (w *lineWriter) add(kind api.LineKind, text string) {
 	}
 	const overhead = 32
 	w.lines = append(w.lines, api.Line{Kind: kind, Text: w.indent + text})
-	if w.size += overhead + len(w.indent) + len(text); w.size > maxLines {
+	w.size += overhead + len(w.indent) + len(text)
+	if w.size > maxLines {
 		w.lines = append(w.lines, api.Line{Kind: api.LineElided, Text: "(the rest is too large to show)"})
 	}
 }
@@ -141,7 +146,7 @@ func (w *lineWriter) side(kind api.LineKind, label string, n node) {
 	case n.after.isContainer():
 		w.between(kind, label+string(n.after[0]), string(n.after[len(n.after)-1]), func() {
 			for s, child := range guardedChildren(n) {
-				if s.name == nil || w.documentDepth > 0 || !child.after.isNull() || child.unknown.isTrue() {
+				if s.name == nil || w.showsNulls() || !child.after.isNull() || child.unknown.isTrue() {
 					w.side(kind, w.label(s), child)
 				}
 				if w.full() {
@@ -179,30 +184,31 @@ func (w *lineWriter) inText(kind api.LineKind, label string, body func()) {
 
 // strings writes how two strings differ, and reports whether they could be opened up.
 func (w *lineWriter) strings(label string, n node) bool {
-	old, isDocument := w.document(n.before)
-	if isDocument {
-		var planned node
-		if planned, isDocument = w.document(n.after); isDocument && w.equal(old.after, planned.after) {
-			if w.indent == "" {
-				w.add(api.LineElided, "(only the formatting of the JSON changes)")
-			} else {
-				w.add(api.LineChanged, label+"(only the formatting of the JSON changes)")
-			}
-		} else if isDocument {
-			w.inDocument(api.LineContext, label, func() { w.difference("", join(old, planned)) })
-		}
-	}
-	isText := !isDocument && (isMultiline(n.before) || isMultiline(n.after) || max(len(n.before), len(n.after)) > maxShown)
-	if isText {
+	const formatting = "(only the formatting of the JSON changes)"
+	old, wasDocument := w.document(n.before)
+	planned, isDocument := w.document(n.after)
+	sameDocument := wasDocument && isDocument && w.equal(old.after, planned.after)
+	switch {
+	case sameDocument && w.indent == "":
+		w.add(api.LineElided, formatting)
+	case sameDocument:
+		w.add(api.LineChanged, label+formatting)
+	case wasDocument && isDocument:
+		w.inDocument(api.LineContext, label, func() { w.difference("", join(old, planned)) })
+	case (wasDocument || isDocument) && (n.before.isEmpty() || n.after.isEmpty()):
+		w.exchange(label, n)
+	case isMultiline(n.before) || isMultiline(n.after) || max(len(n.before), len(n.after)) > maxShown:
 		w.inText(api.LineContext, label, func() { w.textDifference(n.before, n.after) })
+	case wasDocument || isDocument:
+		w.exchange(label, n)
+	default:
+		return false
 	}
-	return isDocument || isText
+	return true
 }
 
 // difference writes how the sides of a node in a document differ.
 func (w *lineWriter) difference(label string, n node) {
-	old, planned := n.old(), n.planned()
-	old.suspect, planned.suspect = n.sensitive(), n.sensitive()
 	sameKind := n.before.kind() == n.after.kind() && !n.sensitive()
 	switch {
 	case sameKind && n.after.kind() == '{':
@@ -210,16 +216,25 @@ func (w *lineWriter) difference(label string, n node) {
 	case sameKind && n.after.kind() == '[':
 		w.between(api.LineContext, label+"[", "]", func() { w.elements(n) })
 	case sameKind && n.after.kind() == '"' && w.strings(label, n):
-	case n.before != nil && n.after != nil && w.oneLine(old) == w.oneLine(planned):
-		w.add(api.LineChanged, label+w.oneLine(planned))
 	default:
-		w.side(api.LineRemoved, label, old)
-		w.side(api.LineAdded, label, planned)
+		w.exchange(label, n)
 	}
 }
 
+// exchange writes the old side of n as going and the new one as coming, or one
+// line if they differ only in what is masked.
+func (w *lineWriter) exchange(label string, n node) {
+	old, planned := n.sides()
+	if n.before != nil && n.after != nil && w.oneLine(old) == w.oneLine(planned) {
+		w.add(api.LineChanged, label+w.oneLine(planned))
+		return
+	}
+	w.side(api.LineRemoved, label, old)
+	w.side(api.LineAdded, label, planned)
+}
+
 func (w *lineWriter) unchanged(n node) bool {
-	return n.before != nil && n.after != nil && w.equal(n.before, n.after)
+	return n.before != nil && n.after != nil && !n.unknown.mayHoldTrue() && w.equal(n.before, n.after) && (w.documentDepth > 0 || !n.remarked())
 }
 
 func (w *lineWriter) members(n node) {
@@ -241,39 +256,26 @@ func (w *lineWriter) members(n node) {
 }
 
 func (w *lineWriter) context(label string, n node) {
-	planned := n.planned()
-	planned.suspect = n.sensitive()
+	_, planned := n.sides()
 	w.add(api.LineContext, label+w.oneLine(planned))
 }
 
-// elements shows, of the unchanged elements, only short ones beside a change.
+// elements writes how the sides of an array in a document differ.
 func (w *lineWriter) elements(n node) {
 	children, matched := w.matchedChildren(n)
 	if !matched {
 		w.add(api.LineElided, "("+noteByPosition+")")
+	} else if w.reordered(children) {
+		w.add(api.LineElided, "("+noteReordered+")")
 	}
-	isShort := func(n node) bool { return n.after.fits(maxOneLine) && !n.after.isContainer() }
-	var last node
-	hidden, afterChange := 0, false
-	for _, child := range children {
-		switch same := w.unchanged(child); {
-		case w.full():
-			return
-		case same && afterChange && isShort(child):
-			w.context("", child)
-			afterChange = false
-		case same:
-			last, hidden, afterChange = child, hidden+1, false
-		default:
-			if hidden > 0 && isShort(last) {
-				w.elide(hidden-1, "element")
-				w.context("", last)
-			} else {
-				w.elide(hidden, "element")
-			}
-			w.difference("", child)
-			hidden, afterChange = 0, true
-		}
+	w.withNeighbours(children, func(_ step, child node) { w.difference("", child) })
+}
+
+// outdented returns lines that were written one level in, where a value is a
+// member of something, without that indentation.
+func (w *lineWriter) outdented() []api.Line {
+	for i, line := range w.lines {
+		w.lines[i].Text = strings.TrimPrefix(line.Text, w.indent)
 	}
-	w.elide(hidden, "element")
+	return w.lines
 }

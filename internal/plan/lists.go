@@ -33,7 +33,7 @@ func (v *viewer) matchedChildren(n node) (children iter.Seq2[step, node], ok boo
 	return func(yield func(step, node) bool) {
 		var from match
 		for _, to := range matches {
-			for i, j := range pairUp(olds[from.old:to.old], news[from.new:to.new]) {
+			for i, j := range pairUp(olds[from.old:to.old], news[from.new:to.new], v.documentDepth > 0) {
 				var old, planned node
 				index := from.new + j
 				switch {
@@ -60,7 +60,8 @@ func (v *viewer) matchedChildren(n node) (children iter.Seq2[step, node], ok boo
 // elementsOf returns the elements of one side of a list, or one too many to match.
 func elementsOf(side node) (elements []node) {
 	for _, element := range guardedChildren(side) {
-		if elements = append(elements, element); len(elements) > maxMatchedElements {
+		elements = append(elements, element)
+		if len(elements) > maxMatchedElements {
 			break
 		}
 	}
@@ -91,22 +92,24 @@ func markersAt(unmatched []node, first, index int) node {
 // join makes one node of two that each have only a new side.
 func join(old, planned node) node {
 	planned.before, planned.beforeMark = old.after, old.afterMark
-	planned.suspect, planned.guarded = planned.suspect || old.suspect, planned.guarded || old.guarded
+	planned.suspect = planned.suspect || old.suspect
+	planned.guarded = planned.guarded || old.guarded
 	return planned
 }
 
 // pairUp yields the indexes of old and new elements that stand in the same gap
 // between matches: together where one became the other, or else beside -1.
-func pairUp(olds, news []node) iter.Seq2[int, int] {
+// isList is set where they are known not to be a set's.
+func pairUp(olds, news []node, isList bool) iter.Seq2[int, int] {
 	const reach = 8 // how far ahead a partner is looked for
 	return func(yield func(int, int) bool) {
 		j := 0
 		for i, old := range olds {
 			ahead := news[j:min(j+reach, len(news))]
-			partner := slices.IndexFunc(ahead, func(n node) bool { return resembles(old.after, n) })
+			partner := slices.IndexFunc(ahead, func(n node) bool { return becomes(old.after, n, isList) })
 			// One in the place of another is a change to it, unless that has a
 			// name or resembles a later one.
-			if partner < 0 && len(olds)-i == len(news)-j && old.after.kind() != '[' && nameOf(old.after) == nil &&
+			if partner < 0 && len(olds)-i == len(news)-j && takesPlace(old.after, ahead[0].after, isList) &&
 				!slices.ContainsFunc(olds[i:min(i+reach, len(olds))], func(n node) bool { return resembles(n.after, ahead[0]) }) {
 				partner = 0
 			}
@@ -123,6 +126,50 @@ func pairUp(olds, news []node) iter.Seq2[int, int] {
 		for ; j < len(news) && yield(-1, j); j++ {
 		}
 	}
+}
+
+// maxWholeElement is the largest that is shown as leaving, beside a like one that joins.
+const maxWholeElement = 4 << 10
+
+// becomes reports whether planned may be called an edit of old. A set's elements
+// are never edited, and a plan does not tell sets from lists, so outside a
+// document mere likeness is not enough.
+func becomes(old value, planned node, isList bool) bool {
+	named := nameOf(old) != nil && nameOf(planned.after) != nil
+	return (isList || named || planned.unknown.isTrue() || !old.fits(maxWholeElement)) && resembles(old, planned)
+}
+
+// takesPlace is becomes for two elements that stand in the same place.
+func takesPlace(old, planned value, isList bool) bool {
+	switch {
+	case old.isContainer() && old.kind() == planned.kind() && (isBlank(old) || isBlank(planned)):
+		return true
+	case isList:
+		return old.kind() != '[' && nameOf(old) == nil
+	}
+	return isLong(old) && isLong(planned)
+}
+
+// isBlank reports whether v is empty, or has only empty members.
+func isBlank(v value) bool {
+	for _, member := range v.members {
+		if !member.isEmpty() {
+			return false
+		}
+	}
+	return v.kind() == '{' || v.isEmpty()
+}
+
+// isLong reports whether v is a string in which a change needs pointing out.
+func isLong(v value) bool {
+	if v.kind() != '"' {
+		return false
+	}
+	if !v.fits(maxSmallBlock) || isMultiline(v) {
+		return true
+	}
+	_, isDocument := documentIn(v)
+	return isDocument
 }
 
 // resembles reports whether planned is likely what old becomes: an unknown value,

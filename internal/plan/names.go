@@ -61,34 +61,48 @@ func (v *viewer) invocation(c *change) api.Invocation {
 	return api.Invocation{Address: v.address(c.address), Trigger: v.address(c.trigger)}
 }
 
-// resourceIdentity names the object that a change keeps.
-func (v *viewer) resourceIdentity(c *change) string {
+// resourceNames returns the attributes that name an object.
+func resourceNames() []string { return []string{"id", "name"} }
+
+// resourceIdentity returns the attributes that name the object that a change keeps.
+func (v *viewer) resourceIdentity(c *change) []string {
 	if v.withhold {
-		return ""
+		return nil
 	}
-	return v.identity(c.node, "id", "name")
+	return v.namings(c.node, resourceNames())
 }
 
 // identity words those of the named members of n that stay as they are and
 // hold nothing to mask.
 func (v *viewer) identity(n node, names ...string) string {
-	const longest = 200
+	return strings.Join(v.namings(n, names), ", ")
+}
+
+func (v *viewer) namings(n node, names []string) (found []string) {
 	mentions := func(name string) bool { return bytes.Contains(n.before, []byte(`"`+name+`"`)) }
 	if n.before.kind() != '{' || n.after.kind() != '{' || n.sensitive() || !slices.ContainsFunc(names, mentions) {
+		return nil
+	}
+	for s, child := range guardedChildren(n) {
+		if text := v.naming(s, child, names); text != "" {
+			found = append(found, text)
+		}
+	}
+	return found
+}
+
+func (v *viewer) naming(s step, member node, names []string) string {
+	const longest = 200
+	if !slices.ContainsFunc(names, s.name.is) || member.after.isEmpty() || member.after.isContainer() || len(member.after) > longest ||
+		!bytes.Equal(member.before, member.after) || member.sensitive() || member.unknown.isTrue() {
 		return ""
 	}
-	var found []string
-	for s, child := range guardedChildren(n) {
-		if !slices.ContainsFunc(names, s.name.is) || child.after.isEmpty() || child.after.isContainer() ||
-			len(child.after) > longest || !bytes.Equal(child.before, child.after) || child.sensitive() {
-			continue
-		}
-		masked := false
-		if text := v.render(nil, child.planned(), &masked); !masked && !child.unknown.isTrue() {
-			found = append(found, s.name.text()+" = "+string(text))
-		}
+	masked := false
+	text := v.render(nil, member.planned(), &masked)
+	if masked {
+		return ""
 	}
-	return strings.Join(found, ", ")
+	return s.name.text() + " = " + string(text)
 }
 
 func output(c *change) api.Output {
@@ -100,7 +114,8 @@ func output(c *change) api.Output {
 func (v *viewer) replacePaths(c *change) (paths []string) {
 	seen, count := map[string]bool{}, 0
 	for steps := range c.replacePaths.elements {
-		if count++; count > maxReplacePaths {
+		count++
+		if count > maxReplacePaths {
 			break
 		}
 		var path []byte

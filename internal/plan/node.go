@@ -51,6 +51,14 @@ func (n node) planned() node {
 	return node{after: n.after, afterMark: n.afterMark, unknown: n.unknown, echoesInput: n.echoesInput, suspect: n.suspect, guarded: n.guarded}
 }
 
+// sides returns the two values apart, each hidden wherever either is marked.
+func (n node) sides() (old, planned node) {
+	old, planned = n.old(), n.planned()
+	planned.beforeMark = n.beforeMark
+	old.suspect, planned.suspect = n.sensitive(), n.sensitive()
+	return old, planned
+}
+
 // container returns '{' or '[' if all that the node holds is of that kind.
 func (n node) container() (kind byte) {
 	for _, v := range [...]value{n.before, n.after} {

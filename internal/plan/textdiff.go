@@ -63,8 +63,10 @@ func (p *textPart) refill(n int) {
 	}
 	for !p.ended && len(p.text) < maxPartLines && size < maxPartBytes {
 		line, ok := p.next()
-		if p.ended = !ok; ok {
-			p.text, p.hidden, size = append(p.text, line.Text), append(p.hidden, line.Hidden), size+len(line.Text)
+		p.ended = !ok
+		if ok {
+			p.text, p.hidden = append(p.text, line.Text), append(p.hidden, line.Hidden)
+			size += len(line.Text)
 		}
 	}
 }
@@ -83,7 +85,8 @@ func (w *lineWriter) textDifference(before, after value) {
 		old.refill(from.old)
 		planned.refill(from.new)
 		matches := align(old.text, planned.text)
-		if last = old.ended && planned.ended; !last {
+		last = old.ended && planned.ended
+		if !last {
 			w.note = noteInParts
 			// What follows the last match may match in the next part.
 			if n := len(matches) - 1; n > 0 && 4*(matches[n-1].old+matches[n-1].new) >= len(old.text)+len(planned.text) {
@@ -94,10 +97,12 @@ func (w *lineWriter) textDifference(before, after value) {
 		for _, to := range matches {
 			hunks.change(api.LineRemoved, old.text[from.old:to.old]...)
 			hunks.change(api.LineAdded, planned.text[from.new:to.new]...)
-			if from = to; to.old == len(old.text) {
+			from = to
+			if to.old == len(old.text) {
 				break
 			}
-			if from = (match{to.old + 1, to.new + 1}); old.hidden[to.old] != planned.hidden[to.new] {
+			from = match{to.old + 1, to.new + 1}
+			if old.hidden[to.old] != planned.hidden[to.new] {
 				hunks.change(api.LineChanged, planned.text[to.new])
 			} else {
 				hunks.same(planned.text[to.new])
@@ -127,7 +132,8 @@ func (h *hunkWriter) same(text string) {
 		return
 	}
 	h.skipped++
-	if h.recent = append(h.recent, text); len(h.recent) > contextLines+1 {
+	h.recent = append(h.recent, text)
+	if len(h.recent) > contextLines+1 {
 		h.recent = slices.Delete(h.recent, 0, 1)
 	}
 }
@@ -146,5 +152,7 @@ func (h *hunkWriter) change(kind api.LineKind, lines ...string) {
 	for _, text := range lines {
 		h.add(kind, text)
 	}
-	h.changed, h.owed, h.skipped, h.recent = true, contextLines, 0, h.recent[:0]
+	h.changed = true
+	h.owed = contextLines
+	h.skipped, h.recent = 0, h.recent[:0]
 }

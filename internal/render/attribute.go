@@ -111,6 +111,19 @@ func newAttribute(change api.AttributeChange) Attribute {
 	return a
 }
 
+// listAttribute stands for all the elements that join or leave a list.
+func listAttribute(list api.ListChange, element string) Attribute {
+	return newAttribute(api.AttributeChange{Path: list.Path, Note: list.Note, Element: element, Lines: list.Lines, Before: []byte("[]"), After: []byte("[]")})
+}
+
+// absorb adds to a list what is said of one of its elements.
+func (a *Attribute) absorb(element api.AttributeChange) {
+	a.ForcesReplacement = a.ForcesReplacement || element.ForcesReplacement
+	if element.Note != "" && element.Note != "JSON" && !slices.Contains(a.Notes, element.Note) {
+		a.Notes = append(a.Notes, element.Note)
+	}
+}
+
 // formatValue puts a JSON value on one line, with no needless escapes.
 func formatValue(raw json.RawMessage, sensitive bool) string {
 	if sensitive && string(raw) == `"(sensitive)"` {
@@ -166,7 +179,8 @@ func focus(before, after string) (string, string) {
 		share(a[at:edit.Start], head, sharedContext)
 		old.WriteString(string(a[edit.Start:edit.End]))
 		planned.WriteString(string(b[edit.ReplStart:edit.ReplEnd]))
-		at, head = edit.End, sharedContext
+		at = edit.End
+		head = sharedContext
 	}
 	share(a[at:], sharedContext, 0)
 	return old.String(), planned.String()

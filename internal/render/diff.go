@@ -27,14 +27,34 @@ func NewDiff(diff api.Diff) Plan {
 	slices.SortStableFunc(pairs, func(a, b api.DiffPair) int { return cmp.Compare(lookOf(a.To.Action).rank, lookOf(b.To.Action).rank) })
 	var sides []Item
 	for _, pair := range pairs {
-		was, now := resourceItem(pair.From), resourceItem(pair.To)
-		was.Side, now.Side = "was", "now"
-		sides = append(sides, was, now)
+		sides = append(sides, pairItems(pair)...)
 	}
 	p.add(New, "New", resourceItems(diff.New))
 	p.add(Gone, "Gone", resourceItems(diff.Gone))
 	p.add(Different, "Different", sides)
 	return p
+}
+
+// pairItems shows a long string that both plans set once, by the lines in which they differ.
+func pairItems(pair api.DiffPair) []Item {
+	contrasted := map[string]bool{}
+	for _, a := range pair.Between {
+		contrasted[a.Path] = true
+	}
+	side := func(name string, change api.ResourceChange) Item {
+		change.Attributes = slices.DeleteFunc(slices.Clone(change.Attributes), func(a api.AttributeChange) bool { return contrasted[a.Path] && a.List == nil })
+		item := resourceItem(change)
+		item.Side = name
+		return item
+	}
+	was, now := side("was", pair.From), side("now", pair.To)
+	for _, between := range pair.Between {
+		a := newAttribute(between)
+		a.Notes = append(a.Notes, "against what the other plan sets")
+		now.Attributes = append(now.Attributes, a)
+	}
+	now.putForcingFirst()
+	return []Item{was, now}
 }
 
 // verdictOf never takes an older server's word for it that two plans are the same.

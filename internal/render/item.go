@@ -34,9 +34,12 @@ type Item struct {
 	Side  string
 	Notes []string
 	// Identity is the unchanged attributes that name the object.
-	Identity   string
-	Messages   []string // of a failed check, a line each
+	Identity string
+	// Context has, a line each, a failed check's messages or the unchanged attributes that are shown.
+	Context    []string
 	Attributes []Attribute
+	// Unchanged is a line that counts the attributes that are not shown.
+	Unchanged string
 
 	described bool // its attributes were asked for
 }
@@ -81,20 +84,52 @@ func newItem(address string, action api.Action, attributes []api.AttributeChange
 	module := modulePath.FindString(address)
 	item := Item{Look: lookOf(action), Address: address, Module: strings.TrimSuffix(module, "."), Action: action, described: attributes != nil}
 	echoesInput := strings.HasPrefix(address[len(module):], "terraform_data.")
+	lists := map[string]int{} // where each stands in item.Attributes
 	for _, a := range attributes {
+		if a.List != nil {
+			if _, ok := lists[a.List.Path]; !ok || a.List.Lines != nil {
+				lists[a.List.Path] = len(item.Attributes)
+				item.Attributes = append(item.Attributes, listAttribute(*a.List, a.Element))
+			}
+			item.Attributes[lists[a.List.Path]].absorb(a)
+			continue
+		}
 		if echoesInput && a.Path == "output" && a.Unknown && len(a.Before) > maxInline/2 {
 			// It repeats the old input, and would bury the change to that.
-			a.Before, a.Lines, a.Note = []byte("(the old input)"), nil, ""
+			a = api.AttributeChange{Path: a.Path, Before: []byte("(the old input)"), Unknown: true}
 		}
 		item.Attributes = append(item.Attributes, newAttribute(a))
 	}
+	item.putForcingFirst()
 	return item
+}
+
+// putForcingFirst keeps what forces a replacement from being cut off with the end of a long item.
+func (item *Item) putForcingFirst() {
+	rank := func(a Attribute) int {
+		if a.ForcesReplacement {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(item.Attributes, func(a, b Attribute) int { return rank(a) - rank(b) })
+}
+
+func unchangedLine(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return "(" + CountOf(int64(count), "unchanged attribute") + ")"
 }
 
 func resourceItem(r api.ResourceChange) Item {
 	item := newItem(r.Address, r.Action, r.Attributes)
 	item.Identity = r.Identity
 	item.PreviousAddress = r.PreviousAddress
+	item.Unchanged = unchangedLine(r.Unchanged)
+	for _, line := range r.Kept {
+		item.Context = append(item.Context, line.Text)
+	}
 	note := func(text string) { item.Notes = append(item.Notes, text) }
 	switch {
 	case r.Deferred:
@@ -119,6 +154,9 @@ func resourceItem(r api.ResourceChange) Item {
 	if r.Importing && r.Action != api.ActionImport {
 		note("imported first")
 	}
+	if r.Import != "" {
+		note("from " + r.Import)
+	}
 	return item
 }
 
@@ -135,7 +173,8 @@ func driftItems(drift []api.ResourceChange) []Item {
 	for i, item := range items {
 		items[i].Verb = cmp.Or(past[item.Action], item.Verb)
 		if item.Action == api.ActionUpdate && item.described && len(item.Attributes) == 0 {
-			items[i].Identity, items[i].Notes = "", append(item.Notes, "only null against empty")
+			items[i].Identity, items[i].Context, items[i].Unchanged = "", nil, ""
+			items[i].Notes = append(item.Notes, "only null against empty")
 		}
 	}
 	return items
@@ -143,6 +182,7 @@ func driftItems(drift []api.ResourceChange) []Item {
 
 func outputItem(output api.OutputChange) Item {
 	item := newItem(output.Name, output.Action, output.Attributes)
+	item.Unchanged = unchangedLine(output.Unchanged)
 	if output.Action == api.ActionDelete {
 		item.Verb = "remove" // nothing real is destroyed
 	}
@@ -162,7 +202,7 @@ func checkItem(check api.CheckFailure) Item {
 	item := newItem(check.Address, "", nil)
 	item.Look = Look{Symbol: "!", Verb: "fails", Tone: ToneDestroy}
 	for _, message := range check.Messages {
-		item.Messages = append(item.Messages, strings.Split(strings.TrimSpace(message), "\n")...)
+		item.Context = append(item.Context, strings.Split(strings.TrimSpace(message), "\n")...)
 	}
 	return item
 }

@@ -17,7 +17,9 @@ const (
 	maxCodeLine = 1000
 	// maxCommand has room for a diff of the longest names.
 	maxCommand = 2000
-	maxFacts   = 16
+	// maxBound is how many lines that force a replacement are never cut from an item.
+	maxBound = 3
+	maxFacts = 16
 	// maxAttribute is the most of a comment that one attribute takes.
 	maxAttribute = 12_000
 	// An item with more lines than foldLines is folded, and so are the items of
@@ -130,14 +132,17 @@ type priority int
 const (
 	dangerousItem priority = iota
 	replacedItem
-	updatedItem
 	forcingAttribute
+	updatedItem
 	updatedAttribute
 	otherItem
 	replacedAttribute
 	otherAttribute
 	driftedAttribute
 	destroyedAttribute
+	unchangedCount
+	// boundAttribute is a line that forces a replacement. It comes with its item.
+	boundAttribute
 )
 
 func newPart(section SectionKind, item Item) *part {
@@ -171,11 +176,21 @@ func newPart(section SectionKind, item Item) *part {
 	if item.Identity != "" {
 		add(max(rest, otherAttribute), codeLine(api.LineContext, item.Identity))
 	}
-	for _, message := range item.Messages {
-		add(rest, codeLine(api.LineContext, message))
+	for _, line := range item.Context {
+		if section == FailedChecks {
+			add(rest, codeLine(api.LineContext, line))
+		} else {
+			add(max(rest, driftedAttribute), codeLine(api.LineContext, line))
+		}
 	}
-	for _, a := range item.Attributes {
+	for i, a := range item.Attributes {
 		switch {
+		case a.ForcesReplacement && i < maxBound:
+			first, lines, _ := strings.Cut(attributeText(a), "\n")
+			add(boundAttribute, first+"\n")
+			if lines != "" {
+				add(forcingAttribute, lines)
+			}
 		case a.ForcesReplacement:
 			add(forcingAttribute, attributeText(a))
 		case a.becomesUnknown:
@@ -183,6 +198,9 @@ func newPart(section SectionKind, item Item) *part {
 		default:
 			add(rest, attributeText(a))
 		}
+	}
+	if item.Unchanged != "" {
+		add(unchangedCount, codeLine(api.LineElided, item.Unchanged))
 	}
 	return head
 }
@@ -224,23 +242,39 @@ func choose(parts []*part, room int) {
 				continue
 			}
 			room -= p.cost()
-			p.chosen = true
-			if p.parent != nil {
-				p.parent.lines += p.lines
-				p.parent.fence = max(p.parent.fence, p.fence)
-			}
+			p.take()
 		}
 	}
 	take(dangerousItem, dangerousItem, room/2)
 	take(replacedItem, replacedItem, room/2)
+	take(forcingAttribute, forcingAttribute, room/2)
 	take(updatedItem, updatedItem, room/2)
-	take(forcingAttribute, updatedAttribute, room/2)
-	take(dangerousItem, destroyedAttribute, 0)
+	take(updatedAttribute, updatedAttribute, room/2)
+	take(dangerousItem, unchangedCount, 0)
+}
+
+// take marks p as chosen, with the lines that are bound to it.
+func (p *part) take() {
+	p.chosen = true
+	if p.parent != nil {
+		p.parent.lines += p.lines
+		p.parent.fence = max(p.parent.fence, p.fence)
+	}
+	for _, child := range p.children {
+		if child.priority == boundAttribute {
+			child.take()
+		}
+	}
 }
 
 // cost is how much choosing p would add to the comment.
 func (p *part) cost() int {
 	cost := len(p.text)
+	for _, child := range p.children {
+		if child.priority == boundAttribute {
+			cost += child.cost()
+		}
+	}
 	if item := p.parent; item != nil {
 		cost += 2 * max(0, p.fence-item.fence)
 		if item.lines == 0 {
@@ -303,7 +337,7 @@ func describeLeftOut(parts []*part) string {
 	var items, attributes int64
 	for _, p := range parts {
 		switch {
-		case p.chosen:
+		case p.chosen, p.priority == unchangedCount:
 		case p.parent == nil:
 			items++
 		default:

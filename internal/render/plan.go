@@ -213,6 +213,10 @@ func Headline(s api.Summary) string {
 		text = "Plan: changes of an unknown kind."
 	case s.HasChanges:
 		text = "Plan: " + text + "."
+	case s.Drifted:
+		text = fmt.Sprintf("Changed outside Terraform: %d. An apply would record that in the state, and change nothing else.", len(s.Drift))
+	case len(s.Drift) > 0:
+		text = fmt.Sprintf("No changes, but for null against empty in the state of %s.", CountOf(int64(len(s.Drift)), "resource"))
 	default:
 		text = "No changes."
 	}
@@ -224,9 +228,6 @@ func Headline(s api.Summary) string {
 	}
 	if n := len(s.FailedChecks); n > 0 {
 		text += fmt.Sprintf(" Failed checks: %d.", n)
-	}
-	if s.Drifted && !s.HasChanges {
-		text += fmt.Sprintf(" Changed outside Terraform: %d.", len(s.Drift))
 	}
 	return text
 }

@@ -1181,7 +1181,7 @@ components:
         - type: object
           required: [fingerprint, resources, outputs, drift]
           properties:
-            fingerprint: { type: string, description: Equal for plans that would do the same thing. Sensitive values are left out of it. }
+            fingerprint: { type: string, description: Equal for plans that list the same changes. Sensitive values and the configuration are left out of it. }
             terraformVersion: { type: string }
             resources: { type: array, items: { $ref: "#/components/schemas/Resource" } }
             outputs: { type: array, items: { $ref: "#/components/schemas/Output" } }
@@ -1198,29 +1198,38 @@ components:
       type: object
       required: [attributes]
       properties:
-        attributes:
-          type: array
-          items:
-            type: object
-            required: [path]
-            properties:
-              path: { type: string, description: "As in HCL: `tags.env`, `ports[0]`." }
-              before: { $ref: "#/components/schemas/Value" }
-              after: { $ref: "#/components/schemas/Value" }
-              unknown: { type: boolean, description: The new value is known only after apply. }
-              sensitive: { type: boolean, description: "A value is masked, wholly or in part." }
-              forcesReplacement: { type: boolean }
-              element: { type: string, description: 'Names the list element that the value lies in: `name = "web"`.' }
-              note: { type: string, description: "What a reader should know besides, such as that only sensitivity changes." }
-              lines:
-                type: array
-                description: The change within a value that does not fit on one line.
-                items:
-                  type: object
-                  required: [kind, text]
-                  properties:
-                    kind: { type: string, enum: [context, added, removed, changed, elided] }
-                    text: { type: string }
+        attributes: { type: array, items: { $ref: "#/components/schemas/AttributeChange" } }
+        unchanged: { type: integer, description: "The attributes, and members of changed ones, that are not shown." }
+    AttributeChange:
+      type: object
+      required: [path]
+      properties:
+        path: { type: string, description: "As in HCL: `tags.env`, `ports[0]`." }
+        before: { $ref: "#/components/schemas/Value" }
+        after: { $ref: "#/components/schemas/Value" }
+        unknown: { type: boolean, description: The new value is known only after apply. }
+        sensitive: { type: boolean, description: "A value is masked, wholly or in part." }
+        forcesReplacement: { type: boolean }
+        element: { type: string, description: 'Names the list element that the value lies in: `name = "web"`.' }
+        note: { type: string, description: "What a reader should know besides, such as that only sensitivity changes." }
+        lines: { $ref: "#/components/schemas/Lines" }
+        list:
+          type: object
+          description: Set where an element joins or leaves a list or set. Only the first attribute that names a list has its lines, which show all such elements among their neighbours.
+          required: [path]
+          properties:
+            path: { type: string }
+            note: { type: string }
+            lines: { $ref: "#/components/schemas/Lines" }
+    Lines:
+      type: array
+      description: The change within a value that does not fit on one line.
+      items:
+        type: object
+        required: [kind, text]
+        properties:
+          kind: { type: string, enum: [context, added, removed, changed, elided] }
+          text: { type: string }
     Value:
       nullable: true
       description: Any JSON value. A sensitive one is the string `(sensitive)`.
@@ -1231,6 +1240,8 @@ components:
         - type: object
           properties:
             identity: { type: string, description: 'The unchanged attributes that name the object: `id = "i-0abc"`.' }
+            import: { type: string, description: 'Which object is imported: `id = "i-0abc"`, or its identity.' }
+            kept: { $ref: "#/components/schemas/Lines" }
     Changes:
       allOf:
         - $ref: "#/components/schemas/PlanSource"
@@ -1292,6 +1303,10 @@ components:
               address: { type: string }
               from: { $ref: "#/components/schemas/ResourceChange" }
               to: { $ref: "#/components/schemas/ResourceChange" }
+              between:
+                type: array
+                description: The long strings that both plans set in place of one value, with what `from` sets as `before`.
+                items: { $ref: "#/components/schemas/AttributeChange" }
 
     Event:
       type: object
@@ -1339,7 +1354,23 @@ components:
         name: { type: string }
         uid: { type: string }
         groups: { type: array, items: { type: string } }
-        role: { type: string, enum: [admin, tenant, rbac] }
+        displayName: { type: string, description: "What people call the holder of an OpenID token: a CI job's actor, or an email address or user name." }
+        role: { type: string, enum: [admin, tenant, rbac, grants] }
+        claims:
+          type: object
+          description: The claims of an OpenID token, spelt as a grant matches them. A claim that is not a list has one value.
+          additionalProperties: { type: array, items: { type: string } }
+        roles: { type: array, items: { type: string }, description: The roles that grants give in the namespace. }
+        grants:
+          type: array
+          description: What the caller has from each grant that its token matches.
+          items:
+            type: object
+            required: [namespaces, roles]
+            properties:
+              namespaces: { type: array, items: { type: string } }
+              roles: { type: array, items: { type: string } }
+        notes: { type: array, items: { type: string }, description: Why the caller may have fewer permissions than expected. }
         namespace: { type: string, description: Where the permissions hold. Absent when they are cluster-wide. }
         pages: { type: boolean, description: Whether the server has pages under /ui/. }
         publicURL: { type: string, description: "The scheme and host at which people reach the pages, if the server has been told." }

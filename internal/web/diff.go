@@ -83,8 +83,8 @@ func linesOf(item render.Item) (lines []diffLine) {
 	if item.Identity != "" {
 		addText(api.LineContext, item.Identity, false)
 	}
-	for _, message := range item.Messages {
-		addText(api.LineContext, message, false)
+	for _, line := range item.Context {
+		addText(api.LineContext, line, false)
 	}
 	for _, a := range item.Attributes {
 		line := diffLine{Kind: a.Kind, Path: clip(maxDiffLine, a.Path), Comment: clip(maxDiffLine, strings.Join(a.Notes, "; ")), Forces: a.ForcesReplacement}
@@ -98,6 +98,9 @@ func linesOf(item render.Item) (lines []diffLine) {
 		for _, nested := range a.Lines {
 			addText(nested.Kind, nested.Text, true)
 		}
+	}
+	if item.Unchanged != "" {
+		addText(api.LineElided, item.Unchanged, false)
 	}
 	return lines
 }

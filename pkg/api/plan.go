@@ -59,8 +59,8 @@ type Summary struct {
 	SHA256 string `json:"sha256,omitempty"`
 	// Replaced is set when a plan file no longer has the recorded digest.
 	Replaced bool `json:"replaced,omitempty"`
-	// Fingerprint is equal for two plans that would do the same thing.
-	// Sensitive values are left out of it.
+	// Fingerprint is equal for two plans that list the same changes. Sensitive
+	// values and the configuration are left out of it; see Verdict.
 	Fingerprint      string     `json:"fingerprint"`
 	TerraformVersion string     `json:"terraformVersion,omitempty"`
 	Resources        []Resource `json:"resources"`
@@ -156,14 +156,23 @@ type ResourceChange struct {
 	Resource
 	// Identity is the attributes that name the object, where the plan leaves
 	// them alone: `id = "i-0abc", name = "web"`.
-	Identity   string            `json:"identity,omitempty"`
+	Identity string `json:"identity,omitempty"`
+	// Import says which object is imported: `id = "i-0abc"`, or its identity.
+	Import string `json:"import,omitempty"`
+	// Kept shows other attributes that stay as they are: the object's tags, or
+	// all of them if it is imported.
+	Kept       []Line            `json:"kept,omitempty"`
 	Attributes []AttributeChange `json:"attributes"`
+	// Unchanged counts the attributes, and members of changed ones, that are not shown.
+	Unchanged int `json:"unchanged,omitempty"`
 }
 
 // An OutputChange is an output with the changed parts of its value.
 type OutputChange struct {
 	Output
 	Attributes []AttributeChange `json:"attributes"`
+	// Unchanged is as in a ResourceChange.
+	Unchanged int `json:"unchanged,omitempty"`
 }
 
 // An AttributeChange is one value before and after.
@@ -172,7 +181,8 @@ type AttributeChange struct {
 	// in the new list or, if it is removed, in the old one.
 	Path string `json:"path"`
 	// Before and After are JSON values, left out where there is none. A
-	// sensitive one is the string "(sensitive)".
+	// sensitive one is the string "(sensitive)". They are null only for a null
+	// member or element that comes or goes.
 	Before json.RawMessage `json:"before,omitempty"`
 	After  json.RawMessage `json:"after,omitempty"`
 	// Unknown is set when the new value is known only after apply.
@@ -187,6 +197,17 @@ type AttributeChange struct {
 	Note string `json:"note,omitempty"`
 	// Lines show the change within a value that does not fit on one: a string
 	// that holds JSON or several lines, or a large list element.
+	Lines []Line `json:"lines,omitempty"`
+	// List is set where an element joins or leaves a list or set. People are
+	// shown the list's lines in place of all the attributes that name it.
+	List *ListChange `json:"list,omitempty"`
+}
+
+// A ListChange shows the elements that join and leave a list or set, among their
+// neighbours. Only the first attribute that names it has more than its Path.
+type ListChange struct {
+	Path  string `json:"path"`
+	Note  string `json:"note,omitempty"`
 	Lines []Line `json:"lines,omitempty"`
 }
 
@@ -254,4 +275,7 @@ type DiffPair struct {
 	Address string         `json:"address"`
 	From    ResourceChange `json:"from"`
 	To      ResourceChange `json:"to"`
+	// Between compares the long strings that both plans set in place of one
+	// value. Before is what From sets, and After what To sets.
+	Between []AttributeChange `json:"between,omitempty"`
 }

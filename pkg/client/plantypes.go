@@ -14,6 +14,7 @@ type (
 	ResourceChange   = api.ResourceChange
 	OutputChange     = api.OutputChange
 	AttributeChange  = api.AttributeChange
+	ListChange       = api.ListChange
 	Diff             = api.Diff
 	Verdict          = api.Verdict
 	DiffPair         = api.DiffPair
