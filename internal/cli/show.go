@@ -16,16 +16,24 @@ func showCommand() *cobra.Command {
 		Use:   "show " + readForm.String(),
 		Short: "Say what a plan does",
 		Long: `Say what a plan does, destroys first, with its commit and the digest to pin
-if its run recorded them. An omitted run or attempt means the latest plan.`,
+if its run recorded them. An omitted run or attempt means the latest plan.
+
+With --commit, name only a namespace: it reviews that commit's newest plan in
+each layer, speculative ones included.`,
 		Example: `  planstore show team-a/network
-  planstore show team-a/network --changes --markdown > comment.md`,
+  planstore show team-a/network --changes --markdown > comment.md
+  planstore show team-a --commit 4f2a9c1 --changes --markdown > comment.md`,
 		Args: argsBetween(1, 1),
 	}
 	withChanges := cmd.Flags().Bool("changes", false, "add each changed attribute, with secrets masked")
 	markdown := cmd.Flags().Bool("markdown", false, "print Markdown for a pull-request comment")
+	commit := cmd.Flags().String("commit", "", "review this `COMMIT`'s newest plan in each layer of a namespace")
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if r.asJSON && *markdown {
 			return usagef("--json and --markdown are two formats; give only one")
+		}
+		if cmd.Flags().Changed("commit") {
+			return r.showCommit(ctx, args[0], *commit, *withChanges, *markdown)
 		}
 		ref, err := readForm.parse(args[0])
 		if err != nil {

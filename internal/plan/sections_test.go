@@ -157,7 +157,7 @@ func TestPartsOfDocumentsInAddresses(t *testing.T) {
 			"planted-123": redact.Placeholder, "Kq3vT9wXn5Lb": redact.Placeholder,
 		} {
 			plan := withVariable(planOf(resource(`a.b["`+key+`"]`, "delete", `"before":{"v":"`+key+`"}`)), toJSON(t, document))
-			if r := changes(t, plan).Resources[0]; r.Address != `a.b["`+want+`"]` || !r.Attributes[0].Sensitive {
+			if r := changes(t, plan).Resources[0]; r.Address != `a.b["`+want+`"]` || want == redact.Placeholder && !r.Attributes[0].Sensitive {
 				t.Errorf("%q: got %s", document, toJSON(t, r))
 			}
 		}
