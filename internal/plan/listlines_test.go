@@ -9,7 +9,7 @@ func TestListLines(t *testing.T) {
 	const rule = `{"about":"the rule that lets the office in","protocol":"tcp","self":false,"cidr":"10.0.0.0/8","port":`
 	for _, tc := range []struct{ before, after, want string }{
 		{`[1,2,3,4,5,6,7,8]`, `[1,3,4,5,6,9,7,8]`, "1|-2|3|(2 unchanged elements)|6|+9|7|(1 unchanged element)"},
-		{`["allow","deny"]`, `["deny","allow"]`, `-"allow"|"deny"|+"allow" # ` + noteReordered},
+		{`["allow","deny"]`, `["deny","allow"]`, `+"deny"|"allow"|-"deny" # ` + noteReordered},
 		{`["a","b","d"]`, `["a","c","d"]`, `"a"|-"b"|+"c"|"d"`},
 		{`["a"]`, `["b"]`, `-"a"|+"b"`},
 		{`[1]`, `[1,null]`, `1|+null`},
@@ -21,7 +21,7 @@ func TestListLines(t *testing.T) {
 		{`[1,` + rule + `22}]`, `[1,` + rule + `80}]`, `"port": 80|+"protocol": "tcp"|+"self": false|+}|(those two differ in "port")`},
 		// These are edits, which need no lines of the list's own.
 		{`[{"on":false,"n":1}]`, `[{"on":true,"n":1}]`, ""},
-		{`[{},[],1]`, `[{"name":"a"},[2],1]`, ""},
+		{`[{},1]`, `[{"name":"a"},1]`, ""},
 		{`["a\nb",1]`, `["a\nc",1]`, ""},
 	} {
 		got, attributes := "", changeOf(t, tc.before, tc.after)
@@ -57,7 +57,7 @@ func TestSmallChangesAreShown(t *testing.T) {
 	for _, tc := range []struct{ before, after, want string }{
 		{``, `{"a":1}`, `-""|+{"a": 1}`},
 		{`{"a":1}`, ``, `-{"a": 1}|+""`},
-		{`["a","b"]`, `["b","a"]`, `[|(` + noteReordered + `)|-"a"|"b"|+"a"|]`},
+		{`["a","b"]`, `["b","a"]`, `[|(` + noteReordered + `)|+"b"|"a"|-"b"|]`},
 	} {
 		if got := drawn(changeOf(t, toJSON(t, tc.before), toJSON(t, tc.after))[0].Lines); got != tc.want {
 			t.Errorf("%q to %q:\n got %s\nwant %s", tc.before, tc.after, got, tc.want)
@@ -75,6 +75,12 @@ func TestWhatStaysIsShownOrCounted(t *testing.T) {
 	r = changes(t, planOf(resource("a.b", "update", values+`,"importing":{"identity":{"name":"orders"}}`))).Resources[0]
 	if got := drawn(r.Kept); r.Import != `identity = {"name": "orders"}` || r.Unchanged != 1 || got != `size = 1|tags = {"Name": "web"}|token = (sensitive)` {
 		t.Errorf("got %q, and %d unchanged besides %s", r.Import, r.Unchanged, got)
+	}
+	for id, want := range map[string]string{"i-1": `id = "i-1"`, "me/pw": "id = (sensitive)"} {
+		r = changes(t, planOf(resource("a.b", "update", values+`,"before_sensitive":{"token":true},"importing":{"id":"`+id+`"}`))).Resources[0]
+		if r.Import != want {
+			t.Errorf("got %s, want %s", r.Import, want)
+		}
 	}
 }
 

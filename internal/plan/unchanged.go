@@ -17,7 +17,9 @@ func (v *viewer) importSource(c *change) string {
 	w := lineWriter{viewer: v}
 	for _, name := range []string{"identity", "id"} {
 		if source := c.importing.get(name); !source.isEmpty() {
-			return name + " = " + w.oneLine(node{after: source, suspect: c.sensitive()})
+			// An ID has no markers. That of an object with secrets may be one, unless an attribute repeats it.
+			doubtful := name == "id" && (c.beforeMark.mayHoldTrue() || c.afterMark.mayHoldTrue()) && !bytes.Contains(c.before, source)
+			return name + " = " + w.oneLine(node{after: source, suspect: doubtful || c.sensitive()})
 		}
 	}
 	return ""
