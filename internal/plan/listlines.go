@@ -95,7 +95,7 @@ func (w *lineWriter) contrast(old, planned node) {
 		}
 	}
 	if len(labels) > 0 {
-		w.add(api.LineElided, "(those two differ in "+strings.Join(labels, ", ")+")")
+		w.add(api.LineElided, "(it differs from the last to leave in "+strings.Join(labels, ", ")+")")
 	}
 }
 

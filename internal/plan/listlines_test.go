@@ -18,7 +18,7 @@ func TestListLines(t *testing.T) {
 		{`[{"name":"a","v":1},{"name":"b"}]`, `[{"name":"a","v":2}]`, `(v[0] is edited)|-{"name": "b"}`},
 		{`["--token","hide1","x"]`, `["--token","hide1"]`, `(1 unchanged element)|(sensitive)|-"x"`},
 		{`["--token","hide1"]`, `["--token","hide2"]`, `"--token"|~(sensitive)`},
-		{`[1,` + rule + `22}]`, `[1,` + rule + `80}]`, `"port": 80|+"protocol": "tcp"|+"self": false|+}|(those two differ in "port")`},
+		{`[1,` + rule + `22}]`, `[1,` + rule + `80}]`, `"port": 80|+"protocol": "tcp"|+"self": false|+}|(it differs from the last to leave in "port")`},
 		// These are edits, which need no lines of the list's own.
 		{`[{"on":false,"n":1}]`, `[{"on":true,"n":1}]`, ""},
 		{`[{},1]`, `[{"name":"a"},1]`, ""},

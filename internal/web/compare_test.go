@@ -14,8 +14,12 @@ func TestCompareTakesTheNamesThatItPrints(t *testing.T) {
 	for _, run := range []string{"team/net/a", "team/pr/b"} {
 		f.put(run, client.PlanJSON, f.sample("sample-run"))
 	}
-	for _, query := range []string{"from=team/net/a/0&to=team/pr/b/0", "from=a&to=team/pr/b", "from=team/pr/b/0&fromLayer=team/other"} {
-		f.get("/ui/-/compare/team/net?"+query).is(http.StatusOK, "team/net/a/0", "team/pr/b/0", "Unsure", "plan.bin", "is missing")
+	for query, want := range map[string]string{
+		"from=team/net/a/0&to=team/pr/b/0":      "From team/net/a/0 to team/pr/b/0",
+		"from=a&to=team/pr/b":                   "From team/net/a/0 to team/pr/b/0",
+		"from=team/pr/b/0&fromLayer=team/other": "From team/pr/b/0 to team/net/a/0",
+	} {
+		f.get("/ui/-/compare/team/net?"+query).is(http.StatusOK, "Unsure", "plan.bin", "is missing", want)
 	}
 	for _, to := range []string{"team//b/0", "../../b", "team/pr/b/0/1"} {
 		f.get("/ui/-/compare/team/net?from=a&to=" + to).is(http.StatusBadRequest)
