@@ -42,7 +42,6 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("history", l.history)
 	b.Run("status", l.status)
 	b.Run("summary", l.summary)
-	b.Run("compare", l.compare)
 	b.Run("gc", l.gc)
 	b.Run("behind", l.behind)
 	b.Run("fleet", l.fleetStatus)

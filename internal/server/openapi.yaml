@@ -356,6 +356,8 @@ paths:
         - { name: follow, in: query, description: "Send `run.log` as it arrives, and end cleanly only once the attempt has ended or is lost.", schema: { type: boolean } }
         - { name: offset, in: query, description: "Start `run.log` at this byte, of the masked text if that is asked for.", schema: { type: integer, format: int64, minimum: 0 } }
         - { name: tail, in: query, description: Start `run.log` at its last lines., schema: { type: integer, minimum: 0, maximum: 100000 } }
+        - { name: keepLines, in: query, description: "With `view=masked`, mask a secret of several lines line by line, so that lines keep their numbers.", schema: { type: boolean } }
+        - { name: line, in: query, description: "With `keepLines`, start `run.log` at this line. Unlike an offset, it does not move when more secrets become known.", schema: { type: integer, format: int64, minimum: 1 } }
         - $ref: "#/components/parameters/view"
         - $ref: "#/components/parameters/If-Match"
         - $ref: "#/components/parameters/If-None-Match"
@@ -367,6 +369,7 @@ paths:
           headers:
             Planstore-Live: { description: Sent with a log that is still in pieces., schema: { type: string, enum: ["true"] } }
             Planstore-Offset: { description: Where in the log the body starts., schema: { type: integer, format: int64 } }
+            Planstore-Line: { description: "With `keepLines` and no `offset`, the number of the body's first line.", schema: { type: integer, format: int64 } }
             Content-Location: { $ref: "#/components/headers/Content-Location" }
             ETag: { $ref: "#/components/headers/ETag" }
             Last-Modified: { $ref: "#/components/headers/Last-Modified" }
