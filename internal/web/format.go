@@ -36,19 +36,20 @@ func clip(limit int, text string) string {
 
 func templateFuncs() template.FuncMap {
 	return template.FuncMap{
-		"clip":     clip,
-		"comma":    func(n int) string { return humanize.Comma(int64(n)) },
-		"count":    func(n int, noun string) string { return render.CountOf(int64(n), noun) },
-		"size":     units.FormatSize,
-		"ago":      ago,
-		"iso":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"utc":      func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
-		"took":     took,
-		"name":     shortName,
-		"commit":   func(commit string) string { return clip(24, render.ShortCommit(commit)) },
-		"who":      func(by, actor, repository string) string { return clip(80, render.Who(by, actor, repository)) },
-		"sentence": sentence,
-		"phrases":  phrases,
+		"clip":      clip,
+		"comma":     func(n int) string { return humanize.Comma(int64(n)) },
+		"count":     func(n int, noun string) string { return render.CountOf(int64(n), noun) },
+		"size":      units.FormatSize,
+		"ago":       ago,
+		"iso":       func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"utc":       func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
+		"took":      took,
+		"name":      shortName,
+		"commit":    func(commit string) string { return clip(24, render.ShortCommit(commit)) },
+		"who":       func(by, actor, repository string) string { return clip(80, render.Who(by, actor, repository)) },
+		"sentence":  sentence,
+		"paragraph": paragraph,
+		"phrases":   phrases,
 	}
 }
 
@@ -95,6 +96,15 @@ func sentence(text string) string {
 	return text + "."
 }
 
+// paragraph is clip for a comment, which keeps its line breaks.
+func paragraph(text string) string {
+	lines := strings.Split(render.Shorten(text, api.MaxComment), "\n")
+	for i, line := range lines {
+		lines[i] = render.Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
 // A phrase is part of a message. Code stood in backticks, as a command does.
 type phrase struct {
 	Text string
@@ -127,6 +137,9 @@ var (
 	badgeNoChanges  = badge{"No changes", "neutral", "done"}
 	badgeWaiting    = badge{"Awaiting approval", "update", "hold"}
 	badgeRejected   = badge{"Rejected", "destroy", "hold"}
+	badgeApproved   = badge{"Approved", "create", "done"}
+	badgeRefused    = badge{"Refused", "neutral", "hold"}
+	badgeUnrecorded = badge{"Not recorded", "neutral", "unknown"}
 	badgePlanned    = badge{"Planned", "update", "plan"}
 )
 
@@ -137,41 +150,29 @@ type outcome struct {
 	Inferred bool
 }
 
-// outcomeOf judges a run. Its plan may be left out.
-func outcomeOf(run api.Run) outcome {
-	record, plan := run.Record, run.Plan
+func outcomeOf(a api.TimelineItem) outcome {
+	isPlan := a.Action == api.KindPlan
 	switch {
-	case run.Error != "":
-		return outcome{badge: badgeUnreadable}
-	case record != nil && record.State == api.Running:
+	case a.State == api.Running:
 		return outcome{badge: badgeRunning}
-	case record != nil && record.State == api.Lost:
+	case a.State == api.Lost:
 		return outcome{badge: badgeLost}
-	case run.Kind == api.KindFailed:
-		return outcome{badgeFailed, record == nil}
-	case run.Kind == api.KindApply:
-		return outcome{badgeApplied, record == nil}
-	case plan == nil:
-		return outcome{badge: badgePlanned}
-	case plan.Error != "":
-		return outcome{badge: badgeUnreadable}
-	case plan.Errored:
+	case a.State == api.Refused:
+		return outcome{badge: badgeRefused}
+	case isPlan && a.Errored:
 		return outcome{badge: badgeErrored}
-	case plan.HasChanges:
+	case a.State == api.Failed:
+		return outcome{badgeFailed, a.Inferred}
+	case a.State == api.Succeeded && a.Action == api.KindApply:
+		return outcome{badgeApplied, a.Inferred}
+	case a.Error != "":
+		return outcome{badge: badgeUnreadable}
+	case a.State != api.Succeeded:
+		return outcome{badge: badgeUnrecorded}
+	case a.Counts == nil || a.HasChanges:
 		return outcome{badge: badgePlanned}
-	case plan.Drifted:
+	case a.Drifted:
 		return outcome{badge: badgeDrifted}
 	}
 	return outcome{badge: badgeNoChanges}
-}
-
-// actionOf says whether a run planned or applied, or nothing if that is not known.
-func actionOf(run api.Run) api.Kind {
-	switch {
-	case run.Record != nil:
-		return run.Record.Action
-	case run.Kind == api.KindFailed:
-		return ""
-	}
-	return run.Kind
 }

@@ -1,130 +1,164 @@
 package web
 
 import (
+	"iter"
 	"net/http"
-	"slices"
 	"strconv"
+	"time"
 
+	"github.com/planstore/planstore/internal/render"
 	"github.com/planstore/planstore/pkg/api"
 )
 
-const (
-	runsPerPage = 100
-	// maxLookBack is how many runs are read to find the plan before an apply.
-	maxLookBack = 5000
-)
+const rowsPerPage = 100
 
 type layerView struct {
 	Ref    ref
 	Status *layerRow
 	// StatusTrouble says why there is no Status.
 	StatusTrouble *trouble
-	Commit        string
-	History       []series
-	// Plans names the plans on this page, newest first.
-	Plans         []string
-	CompareURL    string
-	Newest, Older string
+
+	historyFilter
+	Kinds   []link
+	History []series
+	// Plans are those on this page, newest first.
+	Plans        []api.PlanSource
+	CompareURL   string
+	Newer, Older string
 }
 
-// A series is a run, and the older plans directly below it that would do the same.
+// A historyFilter holds the timeline's parameters, as the reader gave them.
+type historyFilter struct{ Action, Commit, Since, Until string }
+
+// Filtered reports whether anything is left out. Neighbours on the page need
+// then not be neighbours in history, so none are folded.
+func (f historyFilter) Filtered() bool { return f != historyFilter{} }
+
+// A series is an attempt, and the older plans directly below it that would do the same.
 type series struct {
-	runRow
-	Equal []runRow
+	attemptRow
+	Folded int
+	Oldest time.Time
 }
 
-// Oldest returns the first plan of a series that has several.
-func (s series) Oldest() runRow { return s.Equal[len(s.Equal)-1] }
+// Unfolded leads to a history of just these plans.
+func (s series) Unfolded() string {
+	return withQuery(s.Ref.LayerPage(),
+		"since", s.Oldest.UTC().Format(time.RFC3339Nano), "until", s.Time.Add(time.Nanosecond).UTC().Format(time.RFC3339Nano))
+}
 
-type runRow struct {
-	api.Run
+// An attemptRow is an item of the timeline.
+type attemptRow struct {
+	api.TimelineItem
 	Ref ref
-	// Applies is the plan of an apply, if its record names one.
-	Applies *ref
 }
 
-func (r runRow) Outcome() outcome { return outcomeOf(r.Run) }
+func rowOf(layer ref, item api.TimelineItem) attemptRow {
+	return attemptRow{item, layer.Of(item.Run).At(item.Attempt)}
+}
 
-func (r runRow) Action() api.Kind { return actionOf(r.Run) }
+func (r attemptRow) Outcome() outcome { return outcomeOf(r.TimelineItem) }
 
-// equals reports whether both are sound plans that would do the same. Whatever
-// went wrong, or might have, stays in sight.
-func (r runRow) equals(other runRow) bool {
-	sound := func(r runRow) bool {
-		return r.Kind == api.KindPlan && r.Error == "" && (r.Record == nil || r.Record.State == api.Succeeded) &&
-			r.Plan != nil && r.Plan.Error == "" && !r.Plan.Errored && r.Plan.Fingerprint != ""
+func (r attemptRow) IsApply() bool { return r.Action == api.KindApply }
+
+// PlanURL leads to an apply's plan, unless what is stored there is no longer that plan.
+func (r attemptRow) PlanURL() string {
+	if r.Plan == nil || r.Error != "" {
+		return ""
 	}
-	return sound(r) && sound(other) && r.Plan.Fingerprint == other.Plan.Fingerprint &&
-		r.Plan.Drifted == other.Plan.Drifted && speculative(r.Record) == speculative(other.Record)
+	return r.Ref.source(*r.Plan).Page()
 }
-
-func speculative(r *api.Record) bool { return r != nil && r.Speculative }
 
 func (v *visit) layer() error {
-	view := layerView{Ref: v.at, Commit: v.param("commit"), CompareURL: compareURL(v.at)}
-	var page api.Page[api.Run]
-	err := v.api.decode(v.ctx, withQuery(v.at.route()+"/runs",
-		"include", "plans", "limit", strconv.Itoa(runsPerPage), "commit", view.Commit, "cursor", v.param("cursor")), &page)
+	view := layerView{Ref: v.at, CompareURL: compareURL(v.at)}
+	view.historyFilter = historyFilter{v.param("action"), v.param("commit"), v.param("since"), v.param("until")}
+	for _, kind := range []struct{ title, action string }{{"All", ""}, {"Applies", "apply"}, {"Plans", "plan"}} {
+		view.Kinds = append(view.Kinds, link{kind.title, v.here("action", kind.action, "page", ""), view.Action == kind.action})
+	}
+	if err := v.readHistory(&view); err != nil {
+		return err
+	}
+	status, err := v.status()
+	view.Status = status
+	if err != nil {
+		view.StatusTrouble = v.explain(err)
+	} else if status == nil && len(view.History) == 0 {
+		return refusal(http.StatusNotFound, "the layer %s has no runs; store one with `planstore plan %[1]s`", v.at)
+	}
+	for _, row := range view.History {
+		if row.Action == api.KindPlan && row.Counts != nil {
+			view.Plans = append(view.Plans, api.PlanSource{Run: row.Run, Attempt: row.Attempt})
+		}
+	}
+	return v.show(http.StatusOK, "layer", frame{Title: v.at.String(), Crumbs: v.at.crumbs()}, view)
+}
+
+// readHistory reads on until the page's last series has ended, however long that is.
+func (v *visit) readHistory(view *layerView) error {
+	page, err := v.number("page")
 	if err != nil {
 		return err
 	}
-	if view.Status, err = v.status(); err != nil {
-		view.StatusTrouble = v.explain(err)
-	} else if view.Status == nil && len(page.Items) == 0 && page.NextCursor == "" {
-		return refusal(http.StatusNotFound, "the layer %s has no runs; store one with `planstore plan %[1]s`", v.at)
+	page = max(page, 1)
+	if page > 1 {
+		view.Newer = v.here("page", strconv.Itoa(page-1))
 	}
+	var previous api.TimelineItem
+	rows := 0
+	for item, err := range v.timeline("action", view.Action, "commit", view.Commit, "since", view.Since, "until", view.Until) {
+		if err != nil {
+			return err
+		}
+		folds := !view.Filtered() && render.FoldsAttempts(previous, item)
+		previous = item
+		if !folds {
+			rows++
+		}
+		switch {
+		case rows <= (page-1)*rowsPerPage:
+		case rows > page*rowsPerPage:
+			view.Older = v.here("page", strconv.Itoa(page+1))
+			return nil
+		case folds:
+			last := &view.History[len(view.History)-1]
+			last.Folded++
+			last.Oldest = item.Time
+		default:
+			view.History = append(view.History, series{attemptRow: rowOf(v.at, item)})
+		}
+	}
+	return nil
+}
 
-	for _, run := range page.Items {
-		row := runRow{Run: run, Ref: v.at.Of(run.Name)}
-		if run.Record != nil && run.Record.Plan != nil {
-			row.Applies = new(v.at.source(*run.Record.Plan))
-		}
-		if run.Plan != nil && run.Plan.Error == "" {
-			view.Plans = append(view.Plans, run.Name)
-		}
-		// Under a filter, neighbours on the page need not be neighbours in history.
-		if last := len(view.History) - 1; last >= 0 && view.Commit == "" && view.History[last].equals(row) {
-			view.History[last].Equal = append(view.History[last].Equal, row)
-		} else {
-			view.History = append(view.History, series{runRow: row})
+// timeline yields the attempts of the page's layer or namespace. query is as for withQuery.
+func (v *visit) timeline(query ...string) iter.Seq2[api.TimelineItem, error] {
+	route := withQuery(v.at.namespace().route()+"/timeline", append(query, "layer", v.at.Layer, "limit", "1000")...)
+	return func(yield func(api.TimelineItem, error) bool) {
+		for cursor := ""; ; {
+			var page api.Page[api.TimelineItem]
+			if err := v.api.decode(v.ctx, withQuery(route, "cursor", cursor), &page); err != nil {
+				yield(api.TimelineItem{}, err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			cursor = page.NextCursor
+			if cursor == "" {
+				return
+			}
 		}
 	}
-	if page.NextCursor != "" {
-		view.Older = v.here("cursor", page.NextCursor)
-	}
-	if v.param("cursor") != "" {
-		view.Newest = v.here("cursor", "")
-	}
-	return v.show(http.StatusOK, "layer", frame{Title: v.at.String(), Crumbs: v.at.crumbs()}, view)
 }
 
 // status returns where the page's layer stands, or nil if there is no such layer.
 func (v *visit) status() (*layerRow, error) {
 	var page api.Page[api.LayerStatus]
-	if err := v.api.decode(v.ctx, withQuery(v.at.namespace().route()+"/status", "layer", v.at.Layer), &page); err != nil || len(page.Items) == 0 {
+	err := v.api.decode(v.ctx, withQuery(v.at.namespace().route()+"/status", "layer", v.at.Layer), &page)
+	if err != nil || len(page.Items) == 0 {
 		return nil, err
 	}
 	return &layerRow{page.Items[0]}, nil
-}
-
-// planBefore finds the nearest plan below a run that was there to be applied.
-func (v *visit) planBefore(name string) (ref, error) {
-	below, cursor := false, ""
-	for range maxLookBack / runsPerPage {
-		var page api.Page[api.Run]
-		if err := v.api.decode(v.ctx, withQuery(v.at.layer().route()+"/runs", "limit", strconv.Itoa(runsPerPage), "cursor", cursor), &page); err != nil {
-			return ref{}, err
-		}
-		for _, run := range page.Items {
-			holdsPlan := slices.ContainsFunc(run.Artifacts, func(a api.Artifact) bool { return a == api.PlanJSON || a == api.PlanBin || a == api.PrettyPlan })
-			if below && holdsPlan && !speculative(run.Record) && (run.Record == nil || run.Record.State != api.Running) {
-				return v.at.Of(run.Name), nil
-			}
-			below = below || run.Name == name
-		}
-		if cursor = page.NextCursor; cursor == "" {
-			break
-		}
-	}
-	return ref{}, refusal(http.StatusNotFound, "this apply names no plan, and there is none before it among the layer's newest %d runs", maxLookBack)
 }

@@ -76,7 +76,7 @@ func TestAHistoryFoldsOnlySoundEqualPlans(t *testing.T) {
 	}
 	f.record("team/net/apply", client.Record{Action: client.KindApply, State: client.Failed, Plan: &client.PlanSource{Run: "e"}})
 	r := f.get("/ui/team/net").is(http.StatusOK, "History", "Failed", "of e", "Unreadable", "cannot be read", "speculative", "2 earlier plans")
-	if folds := r.find(`<summary>(\d+)`); len(folds) != 1 {
+	if folds := r.find(`class="folded"><a[^>]*>(\d+)`); len(folds) != 1 {
 		t.Errorf("the folds hold %v plans", folds)
 	}
 	f.get("/ui/team/net?commit=1234567pr").is(http.StatusOK, "1234567pr").lacks("1234567a")
@@ -119,4 +119,33 @@ func TestACommandInAMessageIsSetAsCode(t *testing.T) {
 			t.Errorf("want %q in: %s", want, page)
 		}
 	}
+}
+
+func TestAgesAndNamesStayApart(t *testing.T) {
+	for days, want := range map[int]string{35: "35 days ago", 55: "55 days ago"} {
+		if got := ago(time.Now().Add(-time.Duration(days) * 24 * time.Hour)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	if got := shortName(12, "network-drift-plan-x7k2p"); got != "netwo…-x7k2p" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestACommitShowsEveryDestroyBeforeAnyCreate(t *testing.T) {
+	f := start(t)
+	for layer, action := range map[string]string{"adds": "create", "removes": "delete"} {
+		f.put("team/"+layer+"/pr", client.PlanJSON, planOf(90, func(i int) (string, string, string) {
+			return fmt.Sprintf(`module.m["%d%s"].thing.n`, i, strings.Repeat("<", 900)), action, `"` + strings.Repeat(strings.Repeat("<", 300)+`\n`, 40) + `"`
+		}))
+		f.record("team/"+layer+"/pr", client.Record{Action: client.KindPlan, State: client.Succeeded, Commit: "1234567abc"})
+	}
+	r := f.get("/ui/-/commit/team/1234567").is(http.StatusOK, "90 to add", "90 to destroy", "80 more changes", "Left out for length: 80 changes")
+	if destroys := r.find(`class="entry (destroy)"`); len(destroys) != 90 {
+		t.Errorf("the page has %d of 90 destroys", len(destroys))
+	}
+	f.faults["/removes/runs/pr/attempts/0/summary"] = storeDown
+	f.get("/ui/-/commit/team/1234567").is(http.StatusOK, "may not be all", "removes", "cannot be read", "the store is down")
+	f.get("/ui/-/commit/team/7654321").is(http.StatusNotFound, "records the commit")
+	f.as(f.server.TenantToken("other")).get("/ui/-/commit/team/1234567").is(http.StatusForbidden).lacks("removes")
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -25,43 +26,38 @@ type runView struct {
 	Ref     ref
 	Run     api.Run
 	Attempt api.Attempt
-	Action  api.Kind
-	Outcome outcome
+	// Row is what the timeline says of the attempt. Where Unplaced says why it
+	// could not be asked, Row has only what the record says.
+	Row      attemptRow
+	Unplaced *trouble
+	// Latest leads from a superseded plan to the one that counts.
+	Latest string
+	// AppliedInferred is set when the apply that took this plan has no record.
+	AppliedInferred bool
 
-	// Summary is that of the attempt's own plan or, for an apply, of the one that its record names.
+	// Summary is that of the attempt's own plan.
 	Summary  *api.Summary
-	Headline string
-	Bar      []segment
-	Applies  *ref
 	Warnings []string
-	// Standing relates a plan to the rest of its layer.
-	Standing     *link
-	ApplyCommand string
-	CompareURL   string
+	Approval *approvalView
 
 	// Newer leads to the latest attempt, if this is not it.
 	Newer    *link
+	Tab      string
 	Tabs     []link
 	Attempts []attemptLink
-	Files    []fileLink
 	// MayReadRaw is set for a reader who may have the files unmasked.
 	MayReadRaw bool
 
-	// One of these three is the body.
-	Changes *changesView
-	Text    *textView
-	Trouble *trouble
+	// One of these is the body. Withheld stands for a text that cannot be masked.
+	Changes  *changesView
+	Text     *textView
+	Withheld bool
+	Trouble  *trouble
 }
 
 type attemptLink struct {
 	link
 	Outcome outcome
-}
-
-type fileLink struct {
-	api.ArtifactInfo
-	// URL is empty if the reader may not have the file.
-	URL string
 }
 
 func fileOf(attempt api.Attempt, name api.Artifact) (api.ArtifactInfo, bool) {
@@ -72,44 +68,102 @@ func fileOf(attempt api.Attempt, name api.Artifact) (api.ArtifactInfo, bool) {
 	return attempt.Artifacts[i], true
 }
 
-func (r *runView) has(name api.Artifact) bool {
+// Has reports whether the attempt holds a file.
+func (r *runView) Has(name api.Artifact) bool {
 	_, ok := fileOf(r.Attempt, name)
 	return ok
 }
 
-func (r *runView) tabURL(tab string) string { return withQuery(r.Ref.Page(), "tab", tab) }
+// TabURL names the attempt, which the page's own address may not.
+func (r *runView) TabURL(tab string) string { return withQuery(r.Ref.Page(), "tab", tab) }
 
-func (r *runView) wentWrong() bool { return asRun(r.Attempt).Kind == api.KindFailed }
+// MayGoOn reports whether the attempt is running, or is lost and may come back.
+func (r *runView) MayGoOn() bool { return r.Row.State == api.Running || r.Row.State == api.Lost }
+
+// WentWrong reports whether the attempt stopped short, so that its log has the cause.
+func (r *runView) WentWrong() bool {
+	return r.Row.State == api.Failed || r.Row.State == api.Lost || r.Summary != nil && r.Summary.Errored
+}
 
 // Digest is that of the plan.bin which the attempt made or applied, if it is recorded.
 func (r *runView) Digest() string { return r.Attempt.Record.SHA256[api.PlanBin] }
 
-// mayGoOn reports whether the attempt is running, or is lost and may come back.
-func (r *runView) mayGoOn() bool {
-	record := r.Attempt.Record
-	return record != nil && (record.State == api.Running || record.State == api.Lost)
+// totals are those of the attempt's own plan or else, for an apply, of its plan as that was then.
+func (r *runView) totals() *api.Summary {
+	if r.Summary != nil || !r.Row.IsApply() || r.Row.Counts == nil {
+		return r.Summary
+	}
+	return &api.Summary{Counts: *r.Row.Counts, HasChanges: r.Row.HasChanges, Errored: r.Row.Errored}
 }
 
-// asRun describes one attempt as the API would a run that had no other.
-func asRun(attempt api.Attempt) api.Run {
-	run := api.Run{Kind: api.KindFailed, Record: attempt.Record, Error: attempt.Error}
-	for _, a := range attempt.Artifacts {
-		switch {
-		case a.Name == api.ShortDiff && run.Kind == api.KindFailed:
-			run.Kind = api.KindApply
-		case a.Name != api.ShortDiff && a.Name != api.RunLog:
-			run.Kind = api.KindPlan
-		}
+// Headline gives the totals, if they are known.
+func (r *runView) Headline() string {
+	if totals := r.totals(); totals != nil {
+		return render.Headline(*totals)
 	}
-	if r := attempt.Record; r != nil {
-		if run.Kind = r.Action; r.State == api.Failed || r.State == api.Lost {
-			run.Kind = api.KindFailed
-		}
-	}
-	return run
+	return ""
 }
 
-func (v *visit) run() error {
+// Bar draws the totals, unless they are not what happened or will.
+func (r *runView) Bar() []segment {
+	totals := r.totals()
+	if totals == nil || r.WentWrong() || r.Row.State == api.Refused {
+		return nil
+	}
+	return barOf(*totals)
+}
+
+// CompareURL is for an attempt that holds a plan.
+func (r *runView) CompareURL() string {
+	return withQuery(compareURL(r.Ref), "to", r.Ref.Run+"/"+r.Ref.Attempt)
+}
+
+// CommitURL leads to the review of every plan of the attempt's commit, if there can be one.
+func (r *runView) CommitURL() string {
+	const shortest = 7
+	if record := r.Attempt.Record; record != nil && len(record.Commit) >= shortest {
+		return commitURL(r.Ref, record.Commit)
+	}
+	return ""
+}
+
+// AppliedBy is the apply that has taken this plan, for a Row that names one.
+func (r *runView) AppliedBy() ref { return r.Ref.source(*r.Row.AppliedBy) }
+
+// ApplyCommand is empty unless this is the plan to apply.
+func (r *runView) ApplyCommand() string {
+	s := r.Summary
+	sound := s != nil && s.HasChanges && !s.Replaced && r.Has(api.PlanBin) && r.Attempt.Error == "" && !r.WentWrong()
+	if !sound || r.Row.Standing != api.StandingCurrent || r.Approval != nil && r.Approval.State == api.Rejected {
+		return ""
+	}
+	return render.ApplyCommand(r.Ref.String(), *cmp.Or(r.Attempt.Record, &api.Record{}))
+}
+
+type fileLink struct {
+	api.ArtifactInfo
+	// URL is empty if the API would not give the reader the file. Held is set if that is for want of approval.
+	URL  string
+	Held bool
+}
+
+// Files lists what the attempt holds.
+func (r *runView) Files() (files []fileLink) {
+	for _, info := range r.Attempt.Artifacts {
+		file := fileLink{ArtifactInfo: info}
+		file.Held = info.Name == api.PlanBin && r.Approval != nil && !r.Approval.State.Allows()
+		if info.Error == "" && !file.Held && (info.Name == api.ShortDiff || r.MayReadRaw) {
+			file.URL = fileURL(r.Ref, info.Name)
+		}
+		files = append(files, file)
+	}
+	return files
+}
+
+func (v *visit) run() error { return v.showRun(v.keptDraft()) }
+
+// showRun takes the review that the reader has typed but not got through, if there is one.
+func (v *visit) showRun(unsent *draft) error {
 	view := &runView{MayReadRaw: v.may("get", "artifacts")}
 	if err := v.api.decode(v.ctx, v.at.Of(v.at.Run).route(), &view.Run); err != nil {
 		return err
@@ -122,188 +176,173 @@ func (v *visit) run() error {
 	if err := v.pickAttempt(view); err != nil {
 		return err
 	}
-	run := asRun(view.Attempt)
-	view.Action = actionOf(run)
-	if record := run.Record; record != nil && record.Plan != nil {
-		view.Applies = new(v.at.source(*record.Plan))
+	v.placeAttempts(view)
+	if v.param("tab") == planTab && view.Row.PlanURL() != "" && !view.Has(api.PlanJSON) {
+		return v.redirect(view.Row.PlanURL())
 	}
-	if v.param("tab") == planTab && view.Action == api.KindApply && !view.has(api.PlanJSON) {
-		return v.goToPlanOf(view)
-	}
-
+	v.readStanding(view)
+	// The digest is read before the plan, so that it never covers a newer plan than the one shown.
+	view.Approval = v.readApproval(view, unsent)
 	summaryErr := v.readSummary(view)
-	if view.has(api.PlanJSON) {
-		run.Plan = &api.PlanBrief{Error: "unreadable"}
-		if s := view.Summary; s != nil {
-			run.Plan = &api.PlanBrief{HasChanges: s.HasChanges, Errored: s.Errored, Drifted: s.Drifted}
-		}
-	}
-	view.Outcome = outcomeOf(run)
-	v.listFiles(view)
+	v.pickTab(view)
 
-	var err error
-	switch tab := v.pickTab(view); {
-	case tab == planTab && summaryErr == nil:
-		view.Changes, err = v.planChanges(view.Ref, *view.Summary)
-	case tab == planTab:
-		err = summaryErr
-	case tab == textTab:
-		view.Text, err = v.readText(view, api.PrettyPlan)
-	case tab == logTab:
-		view.Text, err = v.readText(view, api.RunLog)
-	}
 	status := http.StatusOK
-	if err != nil {
+	if err := v.readTab(view, summaryErr); err != nil {
 		view.Trouble = v.explain(err)
 		status = view.Trouble.Status
+	}
+	if unsent != nil && unsent.Trouble != nil {
+		status = unsent.Trouble.Status
 	}
 	return v.show(status, "run", frame{Title: view.Run.Name + " · " + v.at.layer().String(), Crumbs: v.at.crumbs()}, view)
 }
 
 func (v *visit) pickAttempt(view *runView) error {
-	number := view.Run.LatestAttempt
+	latest := view.Run.LatestAttempt
+	number := latest
 	if text := cmp.Or(v.at.Attempt, api.Latest); text != api.Latest {
 		var err error
-		if number, err = strconv.Atoi(text); err != nil {
+		number, err = strconv.Atoi(text)
+		if err != nil {
 			return refusal(http.StatusBadRequest, "the attempt is %.20q; give its number", text)
 		}
 	}
-	attempts := view.Run.Attempts
-	at := slices.IndexFunc(attempts, func(a api.Attempt) bool { return a.Number == number })
-	if at < 0 {
-		return refusal(http.StatusNotFound, "the run %s has no attempt %d; its latest is %d", view.Run.Name, number, view.Run.LatestAttempt)
+	i := slices.IndexFunc(view.Run.Attempts, func(a api.Attempt) bool { return a.Number == number })
+	if i < 0 {
+		return refusal(http.StatusNotFound, "the run %s has no attempt %d; its latest is %d", view.Run.Name, number, latest)
 	}
-	view.Ref, view.Attempt = v.at.At(number), attempts[at]
-	if latest := view.Run.LatestAttempt; latest > number {
+	view.Ref = v.at.At(number)
+	view.Attempt = view.Run.Attempts[i]
+	if latest > number {
 		view.Newer = &link{Text: "attempt " + strconv.Itoa(latest), URL: v.at.At(latest).Page()}
 	}
-	for i, a := range slices.Backward(attempts) {
-		if len(attempts) > 1 && (i == at || len(attempts)-i <= maxAttemptLinks) {
-			view.Attempts = append(view.Attempts, attemptLink{link{"Attempt " + strconv.Itoa(a.Number), v.at.At(a.Number).Page(), i == at}, outcomeOf(asRun(a))})
-		}
-	}
 	return nil
 }
 
-func (v *visit) goToPlanOf(view *runView) error {
-	if view.Applies != nil {
-		return v.redirect(view.Applies.Page())
+// placeAttempts asks the timeline about the run. A reader who may get runs but
+// not list them does without.
+func (v *visit) placeAttempts(view *runView) {
+	placed := map[int]api.TimelineItem{}
+	for item, err := range v.timeline("run", view.Run.Name) {
+		if err != nil {
+			view.Unplaced = v.explain(err)
+			break
+		}
+		placed[item.Attempt] = item
 	}
-	plan, err := v.planBefore(view.Run.Name)
-	if err != nil {
-		return err
+	attempts := view.Run.Attempts
+	for i, a := range slices.Backward(attempts) {
+		item, ok := placed[a.Number]
+		if !ok {
+			item = asRecorded(view.Run, a)
+		} else if a.Record != nil && item.State != api.Refused {
+			// The attempt may have ended since its files were listed, and the page is of those.
+			item.State = a.Record.State
+		}
+		current := a.Number == view.Attempt.Number
+		if current {
+			view.Row = rowOf(v.at, item)
+		}
+		if len(attempts) > 1 && (current || len(attempts)-i <= maxAttemptLinks) {
+			view.Attempts = append(view.Attempts, attemptLink{link{"Attempt " + strconv.Itoa(a.Number), v.at.At(a.Number).Page(), current}, outcomeOf(item)})
+		}
 	}
-	return v.redirect(plan.Page())
 }
 
-// readSummary fills in what the head of the page says of the plan.
+// readStanding adds what a plan's standing leads to. The page can do without.
+func (v *visit) readStanding(view *runView) {
+	switch row := view.Row; {
+	case row.Standing == api.StandingSuperseded:
+		view.Latest = v.at.LayerPage()
+		if status, _ := v.status(); status != nil && status.Plan != nil {
+			view.Latest = v.at.Of(status.Plan.Run).At(status.Plan.Attempt).Page()
+		}
+	case row.Standing == api.StandingApplied && row.AppliedBy != nil:
+		view.AppliedInferred = true
+		for item, err := range v.timeline("run", row.AppliedBy.Run) {
+			if err == nil && item.Attempt == row.AppliedBy.Attempt {
+				view.AppliedInferred = item.Inferred
+			}
+		}
+	}
+}
+
+// asRecorded describes an attempt by its record alone, and infers nothing.
+func asRecorded(run api.Run, a api.Attempt) api.TimelineItem {
+	item := api.TimelineItem{Run: run.Name, Attempt: a.Number, Time: run.Time, Record: a.Record, Error: a.Error}
+	if a.Record != nil {
+		item.Action = a.Record.Action
+		item.State = a.Record.State
+	}
+	return item
+}
+
+// readSummary fills in what the head of the page says of the attempt's own plan.
 func (v *visit) readSummary(view *runView) error {
-	of, own := view.Ref, view.has(api.PlanJSON)
-	if !own && view.Applies == nil {
+	if !view.Has(api.PlanJSON) {
 		return nil
-	} else if !own {
-		of = *view.Applies
 	}
 	var summary api.Summary
-	if err := v.api.decode(v.ctx, of.route()+"/summary", &summary); err != nil {
+	if err := v.api.decode(v.ctx, view.Ref.route()+"/summary", &summary); err != nil {
+		view.Row.Error = v.explain(err).Detail
 		return err
 	}
+	view.Summary = &summary
 	head := summary
 	head.Resources = nil // only the warnings are wanted here
-	view.Summary, view.Headline, view.Bar, view.Warnings = &summary, render.Headline(summary), barOf(summary), render.NewPlan(head, nil).Warnings
-	if !own {
-		return nil
-	}
-
-	view.CompareURL = withQuery(compareURL(v.at), "to", view.Ref.Run+"/"+view.Ref.Attempt)
-	record := view.Attempt.Record
-	if speculative(record) {
-		return nil
-	}
-	applied := false
-	// A reader who may get runs but not list them does without this.
-	if status, _ := v.status(); status != nil && status.Plan != nil {
-		switch latest := v.at.Of(status.Plan.Run).At(status.Plan.Attempt); {
-		case latest != view.Ref:
-			view.Standing = &link{Text: "This is not the layer's latest plan.", URL: latest.Page()}
-		case status.Plan.Inferred && status.Plan.Applied:
-			view.Standing, applied = &link{Text: "An apply followed this plan, so it is inferred to be applied.", URL: v.at.layer().Page(), Current: true}, true
-		case status.Plan.Applied:
-			view.Standing, applied = &link{Text: "This plan has been applied.", URL: v.at.layer().Page(), Current: true}, true
-		}
-	}
-	finished := view.Attempt.Error == "" && (record == nil || record.State == api.Succeeded)
-	if finished && !applied && summary.HasChanges && !summary.Errored && !summary.Replaced && view.has(api.PlanBin) {
-		view.ApplyCommand = "planstore apply " + view.Ref.String()
-		if summary.SHA256 != "" {
-			view.ApplyCommand += " --sha256 " + summary.SHA256
-		}
+	view.Warnings = render.NewPlan(head, nil).Warnings
+	if record := view.Attempt.Record; record != nil && record.Mocked {
+		view.Warnings = append(view.Warnings, render.MockedWarning)
 	}
 	return nil
 }
 
-// pickTab returns the tab asked for if the attempt has it, and else its first. It may have none.
-func (v *visit) pickTab(view *runView) string {
+// pickTab takes the tab asked for if the attempt has it. It may have none.
+func (v *visit) pickTab(view *runView) {
 	var tabs []string
-	if view.has(api.PlanJSON) {
+	if view.Has(api.PlanJSON) {
 		tabs = append(tabs, planTab)
 	}
-	if view.has(api.PrettyPlan) {
+	if view.Has(api.PrettyPlan) {
 		tabs = append(tabs, textTab)
 	}
-	if view.has(api.RunLog) || view.mayGoOn() {
+	if view.Has(api.RunLog) || view.MayGoOn() {
 		tabs = append(tabs, logTab)
 	}
-	current := v.param("tab")
-	switch {
-	case slices.Contains(tabs, current):
-	case view.mayGoOn():
-		current = logTab
-	case len(tabs) > 0:
-		current = tabs[0]
-	default:
-		return ""
+	preferred := []string{v.param("tab")}
+	if cmp.Or(v.param("item"), v.param("address"), v.param("action")) != "" {
+		preferred = append(preferred, planTab)
+	}
+	if view.MayGoOn() || view.WentWrong() {
+		preferred = append(preferred, logTab)
+	}
+	preferred = append(preferred, tabs...)
+	if i := slices.IndexFunc(preferred, func(tab string) bool { return slices.Contains(tabs, tab) }); i >= 0 {
+		view.Tab = preferred[i]
 	}
 	titles := map[string]string{planTab: "Changes", textTab: "Plan as text", logTab: "Log"}
 	for _, tab := range tabs {
-		view.Tabs = append(view.Tabs, link{titles[tab], withQuery(view.Ref.Page(), "tab", tab), tab == current})
-	}
-	return current
-}
-
-func (v *visit) listFiles(view *runView) {
-	for _, info := range view.Attempt.Artifacts {
-		file := fileLink{ArtifactInfo: info}
-		if info.Error == "" && (info.Name == api.ShortDiff || view.MayReadRaw) {
-			file.URL = fileURL(view.Ref, info.Name)
-		}
-		view.Files = append(view.Files, file)
+		view.Tabs = append(view.Tabs, link{titles[tab], view.TabURL(tab), tab == view.Tab})
 	}
 }
 
-// A segment is one part of the bar of counts. X and Width are percentages.
-type segment struct {
-	Tone     render.Tone
-	X, Width float64
-}
-
-// barOf gives every kind of change a visible share, so that one destroy shows among 20,000 creates.
-func barOf(s api.Summary) (bar []segment) {
-	const least = 3.0
-	tones := []render.Tone{render.ToneDestroy, render.ToneReplace, render.ToneUpdate, render.ToneCreate, render.ToneInfo}
-	counts := []int{s.Destroy, s.Forget + s.Invoke, s.Change, s.Add, s.Import + s.Move}
-	total, shared := 0, 100.0
-	for _, n := range counts {
-		if total += n; n > 0 {
-			shared -= least
+func (v *visit) readTab(view *runView, summaryErr error) (err error) {
+	switch view.Tab {
+	case planTab:
+		if summaryErr != nil {
+			return summaryErr
 		}
+		view.Changes, err = v.planChanges(view.Ref, *view.Summary)
+		return err
+	case textTab:
+		view.Text, err = v.readText(view, api.PrettyPlan)
+	case logTab:
+		view.Text, err = v.readText(view, api.RunLog)
 	}
-	x := 0.0
-	for i, n := range counts {
-		if n > 0 {
-			width := least + shared*float64(n)/float64(total)
-			bar, x = append(bar, segment{tones[i], x, width}), x+width
-		}
+	// The API refuses a viewer a masked text only when it does not know all that to mask.
+	if errors.Is(err, api.ErrForbidden) && !v.wantsRaw() && v.may("get", "views") {
+		view.Withheld = true
+		return nil
 	}
-	return bar
+	return err
 }

@@ -136,8 +136,8 @@ func TestOnlyASoundPlanIsOfferedToApply(t *testing.T) {
 	f.get("/ui/team/net/main").is(http.StatusOK, "planstore apply team/net/main/0 --sha256 "+digest).lacks("latest plan")
 
 	f.put("team/net/unrecorded", client.ShortDiff, "Apply Successful")
-	f.get("/ui/team/net/unrecorded").is(http.StatusOK, "Applied inferred", "names no plan")
-	f.get("/ui/team/net/unrecorded?tab=plan").leadsTo("/ui/team/net/main")
+	f.get("/ui/team/net/unrecorded").is(http.StatusOK, "Applied inferred", "inferred to apply main")
+	f.get("/ui/team/net/unrecorded?tab=plan").leadsTo("/ui/team/net/main/0")
 	f.get("/ui/team/net/main").is(http.StatusOK, "inferred to be applied").lacks(command)
 }
 

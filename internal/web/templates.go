@@ -128,6 +128,9 @@ func (v *visit) explain(err error) *trouble {
 		t.Title, t.Next, t.Link = "Not found", "Check the address. Old runs may have been deleted.", up
 	case problem.Code == api.CodeNotAPlan:
 		t.Title, t.Next, t.Link = "This plan cannot be read", "It may do anything. Do not apply it unseen.", up
+	case problem.Code == api.CodeNotApproved:
+		t.Title = "This plan is held until it is approved"
+		t.Link = link{Text: "See the plan", URL: v.at.Page()}
 	case t.Status < http.StatusInternalServerError:
 		t.Title, t.Link = "That cannot be shown", up
 	case problem.Code == api.CodeImporting:

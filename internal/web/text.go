@@ -180,7 +180,7 @@ func (v *visit) readText(run *runView, name api.Artifact) (*textView, error) {
 	isLog := name == api.RunLog
 	info, _ := fileOf(run.Attempt, name)
 	opening := windowAtStart
-	if isLog && (run.mayGoOn() || run.wentWrong()) && info.Size <= maxOpenAtEnd {
+	if isLog && (run.MayGoOn() || run.WentWrong()) && info.Size <= maxOpenAtEnd {
 		opening = windowAtEnd
 	}
 	w, err := v.windowAsked(opening)
@@ -197,9 +197,9 @@ func (v *visit) readText(run *runView, name api.Artifact) (*textView, error) {
 		return nil, err
 	}
 
-	view := &textView{Raw: v.wantsRaw(), AtEnd: w == windowAtEnd, NextLine: 1, Page: run.tabURL(logTab), Download: fileURL(run.Ref, name)}
+	view := &textView{Raw: v.wantsRaw(), AtEnd: w == windowAtEnd, NextLine: 1, Page: run.TabURL(logTab), Download: fileURL(run.Ref, name)}
 	if !isLog {
-		view.Page = run.tabURL(textTab)
+		view.Page = run.TabURL(textTab)
 	}
 	if w.marked {
 		view.Marked = w.anchor
@@ -214,7 +214,7 @@ func (v *visit) readText(run *runView, name api.Artifact) (*textView, error) {
 		}
 	}
 	v.linkText(view, more, run.MayReadRaw)
-	if isLog && run.mayGoOn() && !more {
+	if isLog && run.MayGoOn() && !more {
 		view.Follow = withQuery("/ui/-/follow/"+run.Ref.String(), "raw", v.param("raw"))
 	}
 	return view, nil
