@@ -173,7 +173,7 @@ func (v *visit) textQuery(target string) string {
 	if v.wantsRaw() {
 		return target
 	}
-	return withQuery(target, "view", "masked")
+	return withQuery(target, "view", "masked", "keepLines", "true")
 }
 
 func (v *visit) readText(run *runView, name api.Artifact) (*textView, error) {
