@@ -114,7 +114,7 @@ func TestACommandInAMessageIsSetAsCode(t *testing.T) {
 		"run `planstore <doctor>` now": "Run <code>planstore &lt;doctor&gt;</code> now.",
 		"a lone ` stays":               "A lone ` stays.",
 	} {
-		f.faults["/runs"] = answerWith(http.StatusServiceUnavailable, api.Problem{Status: 503, Detail: detail})
+		f.faults["/timeline"] = answerWith(http.StatusServiceUnavailable, api.Problem{Status: 503, Detail: detail})
 		if page := f.get("/ui/team/net").Body.String(); !strings.Contains(page, want) {
 			t.Errorf("want %q in: %s", want, page)
 		}
