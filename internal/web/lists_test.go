@@ -75,7 +75,7 @@ func TestAHistoryFoldsOnlySoundEqualPlans(t *testing.T) {
 		f.record("team/net/"+run, client.Record{Action: client.KindPlan, State: client.Succeeded, Speculative: run == "pr", Commit: "1234567" + run})
 	}
 	f.record("team/net/apply", client.Record{Action: client.KindApply, State: client.Failed, Plan: &client.PlanSource{Run: "e"}})
-	r := f.get("/ui/team/net").is(http.StatusOK, "History", "Failed", "of e", "Unreadable", "cannot be read", "speculative", "2 earlier plans")
+	r := f.get("/ui/team/net").is(http.StatusOK, "History", "Failed", "of e", "Unreadable", "not a readable plan", "speculative", "2 earlier plans")
 	if folds := r.find(`class="folded"><a[^>]*>(\d+)`); len(folds) != 1 {
 		t.Errorf("the folds hold %v plans", folds)
 	}
