@@ -159,8 +159,8 @@ func TestTerragruntIsPassedOver(t *testing.T) {
 		p := b.planstore("exec", "team-a/app/r", "--action", "apply", "--", "terragrunt").start().says("init")
 		p.signal(sig, false)
 		p.exits(1)
-		if log := b.log("r"); len(log) != len("init\ninterrupted\nplanstore: the run has been cancelled\n") || !strings.Contains(log, "cancelled") {
-			t.Errorf("%v: the log is %q", sig, log)
+		if p.stdout.String() != "init\ninterrupted\n" || !strings.Contains(b.log("r"), "the run has been cancelled") {
+			t.Errorf("%v: the log is %q", sig, b.log("r"))
 		}
 	}
 }

@@ -78,6 +78,35 @@ func TestJobsThatStartAtOnceGetAttemptsOfTheirOwn(t *testing.T) {
 	}
 }
 
+func TestARunningAttemptIsNotReplaced(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.replaying("sample-run")
+	first := b.planstore("exec", "team-a/app/p/0", "--action", "plan", "--", "sh", "-c", "echo ready; "+untilGo).start().says("ready")
+	b.withTool("plan", "team-a/app/p/0").exits(1).says("another job is running")
+	b.withTool("push", "team-a/app/p", b.write("plan.bin", "saved")).exits(0).says("p/1/plan.bin")
+	b.write("go", "")
+	first.exits(0)
+}
+
+func TestAnotherApplySupersedesAPlan(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.replaying("sample-run")
+	b.withTool("plan", "team-a/app/p").exits(0)
+	other := b.script("by-hand", "echo ready; "+untilGo).start().says("ready")
+	b.withTool("apply", "team-a/app/p", "--strict").exits(1).says("the apply by-hand/0 is running")
+	b.write("go", "")
+	other.exits(0)
+	b.withTool("apply", "team-a/app/p", "--strict").exits(1).says("something else has been applied since")
+	b.withTool("apply", "team-a/app/p", "--run", "a").exits(0).says("Warning: something else")
+
+	// It stays applied when it is no longer the latest plan, nor its apply the last.
+	b.withTool("plan", "team-a/app/q").exits(0)
+	b.withTool("apply", "team-a/app/q", "--strict").exits(0)
+	b.withTool("apply", "team-a/app/p").exits(1).says("applied already, by a/0")
+}
+
 // as has the bench's commands call with a token that has only these permissions,
 // and those to get and list runs.
 func (b *bench) as(perms ...auth.Permission) *bench {

@@ -38,14 +38,14 @@ type attempt struct {
 	log     *backlog
 	filter  *logFilter // the way into log
 	signals chan os.Signal
-	// quiet is set when nothing runs, so that there is nothing to watch.
-	quiet bool
+	// uploadOnly is set when no command runs, and so there is no live log.
+	uploadOnly bool
 
 	// ctx outlives the signal that stops the command, since what the command
 	// prints after that matters most. It ends when storing is given up.
 	ctx       context.Context
 	cancel    context.CancelFunc
-	cancelled func() bool // whether that signal has come
+	signalled context.Context // ends with that signal
 
 	workspace     atomic.Pointer[string]
 	noteOldServer sync.Once
@@ -65,12 +65,13 @@ type attempt struct {
 
 // newAttempt takes the end of ctx for a cancellation.
 func (r *Runner) newAttempt(ctx context.Context, place placer) *attempt {
-	a := &attempt{Runner: r, place: place, claim: rand.Text(), log: newBacklog(), stopStream: func() {}}
+	a := &attempt{Runner: r, place: place, claim: rand.Text(), log: newBacklog(), signalled: ctx, stopStream: func() {}}
 	a.filter = &logFilter{out: a.log}
 	a.ctx, a.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	a.cancelled = func() bool { return ctx.Err() != nil }
 	return a
 }
+
+func (a *attempt) cancelled() bool { return a.signalled.Err() != nil }
 
 func (a *attempt) close() {
 	a.cancel()
@@ -195,7 +196,7 @@ func isFinal(err error) bool {
 	}
 	_, hopeless := errors.AsType[unplaceable](err)
 	return hopeless || isBarred(err) || errors.Is(err, client.ErrInvalid) || errors.Is(err, client.ErrForbidden) ||
-		errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrAttemptTaken)
+		errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrAttemptTaken) || errors.Is(err, context.Canceled)
 }
 
 // isBarred reports whether the server refuses an apply on a protected layer.

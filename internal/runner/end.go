@@ -128,6 +128,9 @@ func (a *attempt) put(file File) (receipt client.Receipt, err error) {
 	err = a.retry(func() error {
 		ctx, cancel := context.WithTimeout(a.ctx, callTimeout+time.Duration(size/slowestUpload)*time.Second)
 		defer cancel()
+		if a.uploadOnly {
+			defer context.AfterFunc(a.signalled, cancel)() // The signal can be for nothing else.
+		}
 		receipt, err = a.upload(ctx, a.slot.Ref, file)
 		return err
 	})
@@ -145,7 +148,7 @@ func (r *Runner) upload(ctx context.Context, ref client.Ref, file File) (client.
 
 // completeLog appends what is left, or else replaces the log with all of it.
 func (a *attempt) completeLog() error {
-	if a.quiet {
+	if a.uploadOnly {
 		return nil
 	}
 	a.filter.flush()

@@ -138,8 +138,13 @@ func (q *inquiry) readStanding(ctx context.Context) (standing, error) {
 			continue
 		}
 		q.hasChanges = q.hasChanges || item.HasChanges
-		if item.Standing == client.StandingApplied {
-			s.appliedBy = cmp.Or(item.AppliedBy, &client.PlanSource{Run: "an unknown run"})
+		switch item.Standing {
+		case client.StandingApplied:
+			s.appliedBy = item.AppliedBy
+		case client.StandingApplying:
+			s.applying = item.AppliedBy
+		case client.StandingSuperseded, client.StandingOutdated:
+			s.outdated = s.newer == nil // A status that is incomplete may not know.
 		}
 		return s, nil
 	}

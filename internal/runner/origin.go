@@ -66,6 +66,7 @@ func git(ctx context.Context, dir string, args ...string) string {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir = dir
+	cmd.Env = toolEnvironment()
 	out, err := cmd.Output()
 	if err != nil {
 		return ""

@@ -51,11 +51,15 @@ func (r *Runner) placerWarning(job Job, replacing func(context.Context, client.R
 			return slot{}, err
 		}
 		if job.Ref.Attempt != "" {
-			exists := slices.ContainsFunc(run.Attempts, func(a client.Attempt) bool { return isAttempt(job.Ref, a) })
-			if exists {
-				replacing(ctx, job.Ref)
+			at := slices.IndexFunc(run.Attempts, func(a client.Attempt) bool { return isAttempt(job.Ref, a) })
+			if at < 0 {
+				return slot{Job: job, replaces: blind}, nil
 			}
-			return slot{Job: job, replaces: exists || blind}, nil
+			if record := run.Attempts[at].Record; record != nil && record.State == client.Running {
+				return slot{}, fmt.Errorf("%w: another job is running %s; leave the attempt out to get a new one", client.ErrAttemptTaken, job.Ref)
+			}
+			replacing(ctx, job.Ref)
+			return slot{Job: job, replaces: true}, nil
 		}
 		for _, attempt := range run.Attempts {
 			least = max(least, attempt.Number+1)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -25,7 +26,7 @@ type Saved struct {
 }
 
 // Push stores a saved plan as Plan would. A job that names no attempt takes
-// attempt 0, or the next free one if the server will not let it be replaced.
+// attempt 0, or the next free one if that is running or may not be replaced.
 func (r *Runner) Push(ctx context.Context, job Job, saved Saved) (Planned, error) {
 	job.Record.Action = client.KindPlan
 	job.Record.Tool = fit(api.MaxTool, saved.tool.name)
@@ -38,16 +39,19 @@ func (r *Runner) Push(ctx context.Context, job Job, saved Saved) (Planned, error
 		}
 	})
 	a := r.newAttempt(ctx, func(ctx context.Context, least int) (slot, error) {
-		if least > 0 {
-			return r.placer(job)(ctx, least)
+		movable := job.Ref.Attempt == ""
+		if least == 0 {
+			found, err := placeFirst(ctx, 0)
+			found.movable = movable
+			if !movable || !errors.Is(err, client.ErrAttemptTaken) {
+				return found, err
+			}
 		}
-		found, err := placeFirst(ctx, 0)
-		found.movable = job.Ref.Attempt == ""
-		return found, err
+		return r.placer(job)(ctx, least)
 	})
 	defer a.close()
-	a.quiet = true
-	// With no command to wait for, a signal to stop is for the upload.
+	a.uploadOnly = true
+	// After a signal to stop, only the record of that is worth a moment.
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastChance, a.cancel) })()
 
 	logs, mocked, err := saved.filterLog()

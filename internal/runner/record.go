@@ -67,7 +67,7 @@ func (a *attempt) begin(ctx context.Context) error {
 		a.slot = slot{}
 		time.Sleep(rand.N(maxClaimPause))
 	}
-	if !a.quiet {
+	if !a.uploadOnly {
 		a.Notef("Recording %s", a.slot.Ref)
 	}
 	if a.Begun != nil {
