@@ -21,7 +21,7 @@ func TestDuringAnUpgrade(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
 	type isOld struct{}
-	var met, appended atomic.Bool
+	var met, appended, followed atomic.Bool
 	newer := httputil.NewSingleHostReverseProxy(check(url.Parse(b.front.URL)))
 	service := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		old := r.Context().Value(isOld{}).(*atomic.Bool)
@@ -37,6 +37,9 @@ func TestDuringAnUpgrade(t *testing.T) {
 			return
 		case old.Load() && name == "record":
 			refusal = `invalid artifact "record"`
+		case r.URL.Query().Has("follow") && (old.Load() || followed.CompareAndSwap(false, true)):
+			old.Store(true)
+			refusal = `unknown parameter "follow"`
 		case r.URL.Query().Has("tail"):
 			refusal = `unknown parameter "tail"`
 		}
@@ -60,7 +63,8 @@ func TestDuringAnUpgrade(t *testing.T) {
 	b.planstore("wait", "team-a/app/p").exits(0)
 	b.script("mixed", "echo kept", "--server", service.URL, "--retry-for", "20s").exits(0)
 	b.wantRecord("mixed", client.Succeeded, 0)
-	if !met.Load() || !appended.Load() || b.log("mixed") != "kept\n" {
+	b.planstore("logs", "team-a/app/mixed", "-f", "--server", service.URL).exits(0).says("kept")
+	if !met.Load() || !appended.Load() || !followed.Load() || b.log("mixed") != "kept\n" {
 		t.Errorf("the log is %q", b.log("mixed"))
 	}
 	b.planstore("logs", "team-a/app/p", "--tail", "1", "--server", service.URL).exits(2).says("older than this program")
