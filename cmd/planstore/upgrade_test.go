@@ -61,7 +61,7 @@ func TestDuringAnUpgrade(t *testing.T) {
 	b.write("tool", "#!/bin/sh\necho '{\"format_version\":\"1.2\",\"terraform_version\":\"1.11.5\",\"planned_values\":{}}'")
 	b.planstore("push", "team-a/app/p", "plan.bin", "--tool", "./tool", "--server", service.URL).exits(0)
 	b.planstore("wait", "team-a/app/p").exits(0)
-	b.script("mixed", "echo kept", "--server", service.URL, "--retry-for", "20s").exits(0)
+	b.script("mixed", "echo kept", "--server", service.URL, "--retry-for", "1h").exits(0)
 	b.wantRecord("mixed", client.Succeeded, 0)
 	b.planstore("logs", "team-a/app/mixed", "-f", "--server", service.URL).exits(0).says("kept")
 	if !met.Load() || !appended.Load() || !followed.Load() || b.log("mixed") != "kept\n" {

@@ -113,11 +113,11 @@ func judge(e evidence, terms Terms) (warnings []string, refusal *Refusal) {
 	if e.newer != nil {
 		doubt(strict, Superseded, fmt.Sprintf("%s is not the layer's latest plan, which is %s", e.plan, nameOf(*e.newer)), "apply that one, or plan again")
 	}
-	if e.outdated {
-		doubt(strict, Superseded, fmt.Sprintf("something else has been applied since %s was made, or may have been", e.plan), "plan again")
-	}
 	if e.applying != nil {
 		doubt(strict, Superseded, fmt.Sprintf("the apply %s is running in this layer", nameOf(*e.applying)), "wait for it, and plan again")
+	}
+	if e.outdated {
+		doubt(strict, Superseded, fmt.Sprintf("something else has been applied since %s was made, or may have been", e.plan), "plan again")
 	}
 	if e.unread != "" {
 		doubt(terms.Strict, Superseded, fmt.Sprintf("cannot check whether %s has been applied or superseded: %s", e.plan, e.unread),
