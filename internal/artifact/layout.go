@@ -15,6 +15,7 @@ package artifact
 //	  index/<namespace>/<layer>/tttt/tt/tt/tttttttt-d         a note: files are being deleted
 //	  runs/<namespace>/<layer>/<run>/o-tttttttttttttttt       the same entry, by run
 //	  runs/<namespace>/<layer>/<run>/summary-<attempt>        derived from plan.json
+//	  reviews/<namespace>/<layer>/…                           approvals; see reviews.go
 //	  probe/<random>                                          a check of permissions
 //	  probe/claims/<namespace>/<layer>/<run>/<attempt>-<time>-<owner>   a runner is beginning that attempt
 //
@@ -52,6 +53,7 @@ const (
 	Repositories Tree = "repositories"
 	Index        Tree = "planstore/index"
 	ByRun        Tree = "planstore/runs"
+	Reviews      Tree = "planstore/reviews"
 )
 
 // Prefix returns the tree's folder.

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/planstore/planstore/internal/wildcard"
 )
 
 // A Grant gives roles in namespaces to the tokens of one issuer that have its claims.
@@ -88,25 +90,7 @@ func (g Grant) gives(p Permission, namespace string) bool {
 }
 
 func matchesAny(patterns []string, value string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, value) })
-}
-
-// matches reports whether all of value fits pattern, in which * stands for any text.
-func matches(pattern, value string) bool {
-	head, pattern, wild := strings.Cut(pattern, "*")
-	if !wild {
-		return value == head
-	}
-	value, fits := strings.CutPrefix(value, head)
-	for fits {
-		var part string
-		part, pattern, wild = strings.Cut(pattern, "*")
-		if !wild {
-			return strings.HasSuffix(value, part)
-		}
-		_, value, fits = strings.Cut(value, part)
-	}
-	return false
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return wildcard.Match(pattern, value) })
 }
 
 // Weaknesses says how a grant for GitHub's or GitLab's jobs may admit more than was meant.
@@ -116,7 +100,7 @@ func (g Grant) Weaknesses() []string {
 		return slices.ContainsFunc(claims, func(name string) bool { return slices.Contains(narrow, name) })
 	}
 	subjectIs := func(pattern string) bool {
-		return slices.ContainsFunc(g.Claims["sub"], func(sub string) bool { return matches(pattern, sub) })
+		return slices.ContainsFunc(g.Claims["sub"], func(sub string) bool { return wildcard.Match(pattern, sub) })
 	}
 	pins := func(name string) bool {
 		return names(name) && !strings.Contains(strings.Join(g.Claims[name], ""), "*")

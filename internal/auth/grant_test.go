@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	testissuer "github.com/planstore/planstore/internal/testenv/issuer"
+	"github.com/planstore/planstore/internal/wildcard"
 )
 
 type (
@@ -77,7 +78,7 @@ func TestAPatternIsARegularExpressionOfStars(t *testing.T) {
 		pattern := rapid.StringMatching(`[ab*]{0,6}`).Draw(t, "pattern")
 		value := rapid.StringMatching(`[ab]{0,6}`).Draw(t, "value")
 		want := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", ".*") + "$").MatchString(value)
-		if matches(pattern, value) != want {
+		if wildcard.Match(pattern, value) != want {
 			t.Errorf("want %v", want)
 		}
 	})

@@ -3,18 +3,17 @@ package core
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"time"
 
-	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/approval"
+	"github.com/planstore/planstore/internal/gate"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/store"
 	"github.com/planstore/planstore/internal/views"
-	"github.com/planstore/planstore/pkg/api"
 )
 
 // A Core is one replica's access to a bucket.
@@ -24,6 +23,7 @@ type Core struct {
 	Logs        *livelog.Logs
 	Store       *store.Store
 	Views       *views.Views
+	Gate        *gate.Gate
 	Maintenance *maintenance.Maintainer
 }
 
@@ -35,6 +35,7 @@ type Options struct {
 	Now       func() time.Time
 	Log       *slog.Logger
 	LostAfter time.Duration
+	Protect   approval.Rules
 }
 
 // New returns a Core.
@@ -47,16 +48,8 @@ func New(objects *object.Bucket, opts Options) *Core {
 	c.Logs = livelog.New(objects, c.Index)
 	c.Store = store.New(objects, c.Index, c.Logs)
 	c.Views = views.New(objects, c.Index, c.Store, log)
-	c.Views.Approvals = unprotected{}
-	c.Maintenance = maintenance.New(objects, c.Index, c.Logs, c.Views)
+	c.Gate = gate.New(opts.Protect, objects, c.Index, c.Store, c.Views)
+	c.Views.Approvals = c.Gate
+	c.Maintenance = maintenance.New(objects, c.Index, c.Logs, c.Views, c.Gate)
 	return c
-}
-
-type unprotected struct{}
-
-func (unprotected) State(context.Context, *history.Layer, artifact.Layer, api.PlanSource) (api.ApprovalState, error) {
-	return "", nil
-}
-func (unprotected) ApprovedBy(context.Context, artifact.Layer, api.PlanSource, time.Time) ([]string, error) {
-	return nil, nil
 }

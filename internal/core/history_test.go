@@ -48,8 +48,8 @@ func TestARunCostsOneEntry(t *testing.T) {
 	w := newWorld(t)
 	s, calls := w.counting()
 	w.eachFile("p1", func(id artifact.ID, text string) { w.put(s, id, text) })
-	if calls.Load() != 5+2 {
-		t.Errorf("five artifacts took %d store calls, want 7", calls.Load())
+	if calls.Load() != 5+2+1 {
+		t.Errorf("five artifacts took %d store calls, want two for the entry and a listing for the log", calls.Load())
 	}
 }
 

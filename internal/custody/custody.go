@@ -110,7 +110,7 @@ func (w Write) sign(s standing) {
 // try that broke off before the log was sealed or the run had its entry.
 func (k *Keeper) repeatEnd(ctx context.Context, w Write, run *history.Run, store func(*history.Run) error) error {
 	stored, _ := run.Record(w.ID.Attempt)
-	if !sameRecord(*w.Record, *stored) {
+	if !history.SameRecord(*w.Record, *stored) {
 		return w.tooLate()
 	}
 	if err := k.index.Place(ctx, run); err != nil {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
@@ -154,13 +153,6 @@ func purpose(r *api.Record) string {
 
 // ended is false for a lost attempt, which may come back.
 func ended(r *api.Record) bool { return r.State != api.Running && r.State != api.Lost }
-
-// sameRecord compares a record that was sent with one that is stored.
-func sameRecord(sent, stored api.Record) bool {
-	sent.Started = stored.Started
-	sent.Finished = stored.Finished
-	return reflect.DeepEqual(sent, stored)
-}
 
 // taken is a 409 for a runner that asked to begin alone, and otherwise a 403.
 func (w Write) taken(why string) error {

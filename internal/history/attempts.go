@@ -131,7 +131,7 @@ type dater struct {
 }
 
 func (d dater) attempt(ctx context.Context, number int) (*timeline.Attempt, error) {
-	a := d.run.undated(number, d.run.Files.ofAttempt(number).Names())
+	a := d.run.Undated(number, d.run.Files.ofAttempt(number).Names())
 	a.Version = d.version
 	if a.Record == nil {
 		a.Watched = a.Unreadable != ""

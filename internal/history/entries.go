@@ -117,21 +117,28 @@ func (x *Index) placeOf(ctx context.Context, run artifact.Run, listed *artifact.
 }
 
 // Enter calls write, which stores an artifact dated at, and moves its run to the head
-// of history. It returns once both are durable, with the run's files if it had to list them.
+// of history. It returns once both are durable, for a log with the run's files.
 func (x *Index) Enter(ctx context.Context, id artifact.ID, write func(at time.Time) error) (Files, error) {
 	now := x.Stamp()
 	entry, shared := x.claimEntry(id, now)
 	if entry == nil {
 		return x.enterLog(ctx, id, now, func() error { return write(now) })
 	}
-	if err := parallel.Both(func() error { return write(now) }, func() error { return x.awaitEntry(ctx, entry, shared) }); err != nil {
+	var held Files
+	err := parallel.Both(func() error { return write(now) }, func() (err error) {
+		if err = x.awaitEntry(ctx, entry, shared); err == nil && id.Name == artifact.RunLog {
+			held, err = x.ListRun(ctx, id.Run)
+		}
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	allowed := settledSoon / 2
 	if shared {
 		allowed = settledAfter / 2
 	}
-	return nil, x.mentionAgain(ctx, id.Run, entry.at, allowed, true)
+	return held, x.mentionAgain(ctx, id.Run, entry.at, allowed, true)
 }
 
 // EnterRecord calls write, which stores a record that arrived at a time, once the

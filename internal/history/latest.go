@@ -122,7 +122,7 @@ func (x *Index) selectIn(ctx context.Context, name artifact.Run, want Want) (*Ru
 	}
 	for _, wanted := range []func(*timeline.Attempt) bool{want.takes, want.heldBy} {
 		for number, held := range r.Files.attempts() {
-			if number <= r.Current && held.HasAny(artifact.Anything) && wanted(r.undated(number, held)) {
+			if number <= r.Current && held.HasAny(artifact.Anything) && wanted(r.Undated(number, held)) {
 				return r, number, nil
 			}
 		}
@@ -172,7 +172,7 @@ func (l *Layer) latest(ctx context.Context, want Want) (*Run, int, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if held := r.Files.Of(a.Attempt); held.HasAny(artifact.Anything) && want.takes(r.undated(a.Attempt, held)) {
+		if held := r.Files.Of(a.Attempt); held.HasAny(artifact.Anything) && want.takes(r.Undated(a.Attempt, held)) {
 			if want == AnyRun {
 				r.Current = a.Attempt
 			}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
@@ -166,4 +167,13 @@ func (x *Index) withLiveness(ctx context.Context, stored *storedRecord, attempt 
 		record.State = api.Lost
 	}
 	return record, err
+}
+
+// SameRecord reports whether a record that is sent says the same as one that is stored.
+func SameRecord(sent, stored api.Record) bool {
+	if stored.State == api.Lost {
+		stored.State = api.Running
+	}
+	sent.Started, sent.Finished = stored.Started, stored.Finished
+	return reflect.DeepEqual(sent, stored)
 }

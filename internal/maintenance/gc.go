@@ -19,7 +19,7 @@ import (
 func (m *Maintainer) GC(ctx context.Context, job *Job, p retention.Policy) error {
 	now := m.index.Stamp()
 	err := m.eachLayer(ctx, job, func(layer artifact.Layer) error {
-		plan, err := m.planCollection(ctx, layer, p, now, job.DryRun)
+		plan, err := m.planCollection(ctx, job, layer, p, now)
 		if err != nil {
 			return err
 		}
@@ -58,6 +58,9 @@ func (m *Maintainer) collect(ctx context.Context, job *Job, c *collection, plann
 	if err == nil && len(c.remove) > 0 {
 		err = m.views.DropDeleted(ctx, c.scan.Layer)
 	}
+	if err == nil {
+		err = m.clearReviews(ctx, job, c)
+	}
 	if err != nil {
 		return err
 	}
@@ -88,6 +91,9 @@ func (m *Maintainer) removeInOrder(ctx context.Context, job *Job, c *collection,
 		return nil
 	}
 	if err := m.spareNamedSince(ctx, c, planned); err != nil {
+		return err
+	}
+	if err := m.spareReviewed(ctx, job, c); err != nil {
 		return err
 	}
 	// A run that turns out to have changed stays, and keeps its plan.

@@ -46,11 +46,11 @@ func (c *collection) event(r retention.Removal) api.Event {
 }
 
 // planCollection reads a whole layer and decides on it. It deletes nothing, and
-// with readOnly set it does not keep the summaries that it makes.
-func (m *Maintainer) planCollection(ctx context.Context, layer artifact.Layer, p retention.Policy, now time.Time, readOnly bool) (c *collection, err error) {
+// in a dry run it does not keep the summaries that it makes.
+func (m *Maintainer) planCollection(ctx context.Context, job *Job, layer artifact.Layer, p retention.Policy, now time.Time) (c *collection, err error) {
 	c = &collection{
 		Layer:  retention.Layer{Runs: map[string]*retention.Run{}, Spared: map[string]string{}},
-		policy: p, cutoff: now.Add(-p.OlderThan).UnixNano(), readOnly: readOnly,
+		policy: p, cutoff: now.Add(-p.OlderThan).UnixNano(), readOnly: job.DryRun,
 		scanned: map[string]*history.RunScan{}, planVersions: map[timeline.ID]string{},
 	}
 	cutoffs := []int64{c.cutoff}
@@ -90,6 +90,9 @@ func (m *Maintainer) planCollection(ctx context.Context, layer artifact.Layer, p
 			}
 		}
 		return c, nil
+	}
+	if err := m.spareReviewed(ctx, job, c); err != nil {
+		return nil, err
 	}
 	d, err := m.decide(ctx, c, p)
 	if err != nil {

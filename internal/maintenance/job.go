@@ -2,6 +2,7 @@ package maintenance
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 
@@ -23,6 +24,8 @@ type Job struct {
 
 	mu     sync.Mutex
 	totals api.Totals
+	// reviewed has the layers with approvals, of each namespace that has been asked about.
+	reviewed map[artifact.Namespace][]string
 }
 
 // Totals returns the counts so far.
@@ -115,7 +118,7 @@ func (m *Maintainer) eachChild(ctx context.Context, job *Job, trees []artifact.T
 
 // eachLayer visits the layers that have artifacts or bookkeeping, one at a time.
 func (m *Maintainer) eachLayer(ctx context.Context, job *Job, visit func(artifact.Layer) error) error {
-	trees := []artifact.Tree{artifact.Layers, artifact.Index, artifact.ByRun}
+	trees := []artifact.Tree{artifact.Layers, artifact.Index, artifact.ByRun, artifact.Reviews}
 	return m.eachChild(ctx, job, trees, func(ns artifact.Namespace, name string) error {
 		if layer, invalid := ns.Layer(name); invalid == nil {
 			job.count(func(t *api.Totals) { t.Layers++ })
@@ -134,4 +137,19 @@ func (m *Maintainer) eachRepository(ctx context.Context, job *Job, visit func(ar
 		job.skipForeign(ns.In(artifact.Repositories), name)
 		return nil
 	})
+}
+
+// Layers returns every layer in the bucket.
+func (m *Maintainer) Layers(ctx context.Context) (layers []artifact.Layer, err error) {
+	job := new(Job)
+	err = m.eachChild(ctx, job, []artifact.Tree{artifact.Layers}, func(ns artifact.Namespace, name string) error {
+		if layer, invalid := ns.Layer(name); invalid == nil {
+			layers = append(layers, layer)
+		}
+		return nil
+	})
+	if err == nil && job.Totals().Failed > 0 {
+		err = errors.New("a namespace cannot be listed; try again")
+	}
+	return layers, err
 }

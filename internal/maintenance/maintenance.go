@@ -2,6 +2,7 @@
 package maintenance
 
 import (
+	"github.com/planstore/planstore/internal/gate"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/livelog"
 	"github.com/planstore/planstore/internal/object"
@@ -14,9 +15,10 @@ type Maintainer struct {
 	index   *history.Index
 	logs    *livelog.Logs
 	views   *views.Views
+	gate    *gate.Gate
 }
 
 // New returns a Maintainer.
-func New(objects *object.Bucket, index *history.Index, logs *livelog.Logs, views *views.Views) *Maintainer {
-	return &Maintainer{objects, index, logs, views}
+func New(objects *object.Bucket, index *history.Index, logs *livelog.Logs, views *views.Views, gate *gate.Gate) *Maintainer {
+	return &Maintainer{objects, index, logs, views, gate}
 }

@@ -13,13 +13,13 @@ import (
 // DeleteNamespace removes a namespace's runs and bundles, and whatever else lies
 // in its two folders. Removing an absent one succeeds.
 func (m *Maintainer) DeleteNamespace(ctx context.Context, ns artifact.Namespace) error {
-	names, err := m.objects.Folders(ctx, ns.In(artifact.Layers), ns.In(artifact.Index), ns.In(artifact.ByRun))
+	names, err := m.objects.Folders(ctx, ns.In(artifact.Layers), ns.In(artifact.Index), ns.In(artifact.ByRun), ns.In(artifact.Reviews))
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
 		if layer, invalid := ns.Layer(name); invalid == nil {
-			if err := m.index.DeleteLayer(ctx, layer); err != nil {
+			if err := m.DeleteLayer(ctx, layer); err != nil {
 				return err
 			}
 		}

@@ -44,6 +44,9 @@ func (m *Maintainer) rewriteWith(ctx context.Context, job *Job, minAge time.Dura
 			}
 		}
 		err := r.rewriteAll(ctx, layer.In(artifact.Layers), func(name string) (object.Address, bool) { return layer.ParseID(name) })
+		if err == nil {
+			err = r.rewriteReviews(ctx, layer)
+		}
 		if err != nil || job.DryRun {
 			return err
 		}
@@ -90,6 +93,14 @@ func (r rewriter) rewriteAll(ctx context.Context, folder blob.Prefix, parse func
 		}
 		q.Cursor = page.Next
 	}
+}
+
+func (r rewriter) rewriteReviews(ctx context.Context, layer artifact.Layer) error {
+	if reviewed, err := r.m.isReviewed(ctx, r.job, layer); !reviewed {
+		return err
+	}
+	folder := layer.In(artifact.Reviews)
+	return r.rewriteAll(ctx, folder, func(name string) (object.Address, bool) { return layer.ParseEvent(folder, name) })
 }
 
 func (r rewriter) skip(path, reason string) {

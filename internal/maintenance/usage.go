@@ -17,7 +17,7 @@ func (m *Maintainer) Usage(ctx context.Context, job *Job) error {
 	}
 	var folders []folder
 	err := m.eachLayer(ctx, job, func(layer artifact.Layer) error {
-		folders = append(folders, folder{layer.In(artifact.Layers), func(ctx context.Context) (api.Event, error) { return m.measureLayer(ctx, layer) }})
+		folders = append(folders, folder{layer.In(artifact.Layers), func(ctx context.Context) (api.Event, error) { return m.measureLayer(ctx, job, layer) }})
 		return nil
 	})
 	if err != nil {
@@ -42,9 +42,17 @@ func (m *Maintainer) Usage(ctx context.Context, job *Job) error {
 }
 
 // measureLayer includes the layer's history and summaries, and names that planstore does not use.
-func (m *Maintainer) measureLayer(ctx context.Context, layer artifact.Layer) (usage api.Event, err error) {
+func (m *Maintainer) measureLayer(ctx context.Context, job *Job, layer artifact.Layer) (usage api.Event, err error) {
 	runs := map[string]bool{}
-	for _, tree := range []artifact.Tree{artifact.Layers, artifact.Index, artifact.ByRun} {
+	trees := []artifact.Tree{artifact.Layers, artifact.Index, artifact.ByRun}
+	reviewed, err := m.isReviewed(ctx, job, layer)
+	if err != nil {
+		return usage, err
+	}
+	if reviewed {
+		trees = append(trees, artifact.Reviews)
+	}
+	for _, tree := range trees {
 		err := m.objects.Walk(ctx, layer.In(tree), func(e blob.Entry) {
 			usage.Objects++
 			usage.Bytes += e.Size

@@ -113,6 +113,9 @@ func (v *verifier) layer(ctx context.Context, layer artifact.Layer) error {
 	if err != nil {
 		return err
 	}
+	if err := v.reviews(ctx, layer); err != nil {
+		return err
+	}
 	return v.history(ctx, scan)
 }
 

@@ -73,7 +73,7 @@ func (s *Server) deleteLayer(r *request) error {
 		return err
 	}
 	r.target = layer
-	return deleteWith(r, func() error { return s.core.Index.DeleteLayer(r.ctx, layer) })
+	return deleteWith(r, func() error { return s.core.Maintenance.DeleteLayer(r.ctx, layer) })
 }
 
 func deleteWith(r *request, remove func() error) error {

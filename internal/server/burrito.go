@@ -51,11 +51,17 @@ func (s *Server) burritoGetPlan(r *request) error {
 	if err != nil {
 		return err
 	}
-	o, _, err := s.burritoOpen(r, name)
+	o, id, err := s.burritoOpen(r, name)
+	if name == artifact.ShortDiff && errors.Is(err, object.ErrNotFound) {
+		return s.refusalLine(r, id, err)
+	}
 	if err != nil {
 		return err
 	}
 	defer o.Close()
+	if err := s.release(r, id, o.Header); err != nil {
+		return err
+	}
 	return s.sendWhole(r, o, binaryType)
 }
 

@@ -65,6 +65,9 @@ func (s *Server) serveObject(r *request, at object.Address, contentType string) 
 	req, h := r.Request(), r.Response().Header()
 	if req.Method == http.MethodHead {
 		header, err := s.core.Objects.Describe(r.ctx, at)
+		if err == nil {
+			err = s.release(r, at, header)
+		}
 		if err != nil {
 			return err
 		}
@@ -81,6 +84,9 @@ func (s *Server) serveObject(r *request, at object.Address, contentType string) 
 		return err
 	}
 	defer o.Close()
+	if err := s.release(r, at, o.Header); err != nil {
+		return err
+	}
 	if answered, err := answerConditions(r, o.Header); answered {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/blob"
 	"github.com/planstore/planstore/internal/envelope"
+	"github.com/planstore/planstore/internal/gate"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/internal/livelog"
@@ -50,6 +51,10 @@ var causes = []struct {
 	{object.ErrDigestMismatch, http.StatusBadRequest, api.CodeDigestMismatch, ""},
 	{auth.ErrUnauthenticated, http.StatusUnauthorized, api.CodeUnauthenticated, ""},
 	{auth.ErrForbidden, http.StatusForbidden, api.CodeForbidden, ""},
+	{gate.ErrOwnPlan, http.StatusForbidden, api.CodeForbidden, ""},
+	{gate.ErrNotApproved, http.StatusConflict, api.CodeNotApproved, ""},
+	{gate.ErrSuperseded, http.StatusConflict, api.CodeSuperseded, ""},
+	{gate.ErrConflict, http.StatusConflict, api.CodeConflict, ""},
 	{object.ErrNotFound, http.StatusNotFound, api.CodeNotFound, ""},
 	{spool.ErrTooLarge, http.StatusRequestEntityTooLarge, api.CodeTooLarge, ""},
 	{plan.ErrNotAPlan, http.StatusUnprocessableEntity, api.CodeNotAPlan, ""},
@@ -120,7 +125,7 @@ func (f *failure) write(r *request, cause error) {
 
 	// A failed write means that the caller has gone, which the log line will show.
 	detail := oneLine(f.detail)
-	if strings.HasPrefix(r.Request().URL.Path, "/api/") {
+	if r.fromBurrito() {
 		_ = r.Blob(f.status, textType, []byte(detail+"\n"))
 		return
 	}

@@ -139,6 +139,7 @@ func (s *Server) log(r *request, status int, took time.Duration, err error) {
 	if r.target != nil {
 		attrs = append(attrs, slog.String("target", r.target.String()))
 	}
+	attrs = append(attrs, r.details...)
 	attrs = append(attrs,
 		slog.String("method", req.Method[:min(len(req.Method), maxRequestID)]),
 		slog.String("path", req.URL.Path[:min(len(req.URL.Path), maxLoggedURL)]),

@@ -74,8 +74,9 @@ paths:
           in: query
           description: |
             `pending`, `destroys` and `drifted` are about a latest plan that is not applied. `failed`
-            includes a lost run and a failed last apply. A layer that cannot be read passes them all.
-          schema: { type: string, enum: [pending, destroys, running, failed, drifted] }
+            includes a lost run and a failed last apply, `running` any running attempt, and
+            `awaiting-approval` a rejected plan. A layer that cannot be read passes them all.
+          schema: { type: string, enum: [pending, destroys, running, failed, drifted, awaiting-approval] }
         - { name: layer, in: query, description: Only this layer., schema: { $ref: "#/components/schemas/Name" } }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -89,6 +90,38 @@ paths:
                 required: [items, nextCursor]
                 properties:
                   items: { type: array, items: { $ref: "#/components/schemas/LayerStatus" } }
+                  nextCursor: { $ref: "#/components/schemas/NextCursor" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/timeline:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+    get:
+      operationId: getTimeline
+      tags: [history]
+      summary: Every attempt of a plan or an apply
+      description: By layer, and newest first within each. A page may be short and not be the last.
+      x-permission: list runs
+      parameters:
+        - { name: layer, in: query, description: Only this layer., schema: { $ref: "#/components/schemas/Name" } }
+        - { name: run, in: query, description: Only this run of that layer., schema: { $ref: "#/components/schemas/RunName" } }
+        - { name: action, in: query, schema: { type: string, enum: [plan, apply] } }
+        - { name: state, in: query, schema: { $ref: "#/components/schemas/RunState" } }
+        - { name: commit, in: query, description: A commit or its start., schema: { type: string, minLength: 7, maxLength: 255 } }
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of attempts.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, nextCursor]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/TimelineItem" } }
                   nextCursor: { $ref: "#/components/schemas/NextCursor" }
         default: { $ref: "#/components/responses/Problem" }
 
@@ -106,9 +139,10 @@ paths:
         - { name: layer, in: query, description: Only this layer., schema: { $ref: "#/components/schemas/Name" } }
         - name: action
           in: query
-          description: A replacement matches `create` and `delete` too.
-          schema: { type: string, enum: [create, update, delete, replace, forget, create-forget, import, move, invoke] }
-        - { name: since, in: query, description: A duration such as `30d`., schema: { type: string } }
+          description: A replacement matches `create` and `delete` too. `destroy` is `delete`.
+          schema: { type: string, enum: [create, update, delete, destroy, replace, forget, create-forget, import, move, invoke] }
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
         - { name: applied, in: query, description: Only applies that succeeded., schema: { type: boolean } }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
@@ -273,8 +307,19 @@ paths:
       operationId: putRecord
       tags: [history]
       summary: Replace an attempt's record
-      description: One that ends the attempt makes its live log an ordinary `run.log`.
+      description: |
+        One that ends the attempt makes its live log an ordinary `run.log`. Here as for an attempt's
+        files, `create previews`, `create plans` or `create applies` will do for a running attempt
+        that the caller began. On a protected layer, beginning an apply can be a 409 `not_approved`
+        or `superseded`.
       x-permission: create artifacts
+      parameters:
+        - name: Planstore-Claim
+          in: header
+          description: |
+            Begins the attempt only if its number is free, and is otherwise a 409 `attempt_taken`.
+            Random text, the same on each try of one runner. The state must be `running`.
+          schema: { type: string, minLength: 1, maxLength: 128 }
       requestBody:
         required: true
         content:
@@ -287,6 +332,45 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Record" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/namespaces/{namespace}/layers/{layer}/runs/{run}/attempts/{attempt}/approval:
+    parameters:
+      - $ref: "#/components/parameters/namespace"
+      - $ref: "#/components/parameters/layer"
+      - $ref: "#/components/parameters/run"
+      - $ref: "#/components/parameters/attempt"
+    get:
+      operationId: getApproval
+      tags: [plans]
+      summary: Whether a plan may be applied
+      description: Until it is `approved` or `not-needed`, reading its `plan.bin` is a 409 `not_approved`.
+      x-permission: get runs
+      responses:
+        "200": { $ref: "#/components/responses/Approval" }
+        default: { $ref: "#/components/responses/Problem" }
+    post:
+      operationId: review
+      tags: [plans]
+      summary: Approve or reject a plan, or withdraw a review
+      description: Another digest, an unfinished plan or a layer that no rule protects is a 409. The plan's maker gets a 403.
+      x-permission: create approvals
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [verdict, digest]
+              additionalProperties: false
+              properties:
+                verdict: { type: string, enum: [approve, reject, withdraw] }
+                digest: { type: string, description: That of the approval which the reviewer saw. }
+                comment: { type: string, maxLength: 2000 }
+                override: { type: boolean, description: "Approves alone, whoever made the plan. It needs a comment and `create maintenance`." }
+          "*/*": {}
+      responses:
+        "200": { $ref: "#/components/responses/Approval" }
         default: { $ref: "#/components/responses/Problem" }
 
   /v1/namespaces/{namespace}/layers/{layer}/runs/{run}/attempts/{attempt}/summary:
@@ -781,6 +865,8 @@ components:
       description: A service-account token for one of the server's audiences, or the local token. The word `Bearer` may be left out.
 
   parameters:
+    since: { name: since, in: query, description: "The oldest time to take: a duration such as `30d`, a date (its start, in UTC) or an RFC 3339 time.", schema: { type: string } }
+    until: { name: until, in: query, description: "The first time that is too new, given as `since` is.", schema: { type: string } }
     namespace: { name: namespace, in: path, required: true, schema: { $ref: "#/components/schemas/Namespace" } }
     layer: { name: layer, in: path, required: true, schema: { $ref: "#/components/schemas/Name" } }
     run:
@@ -874,6 +960,11 @@ components:
         "*/*": {}
 
   responses:
+    Approval:
+      description: Where the plan stands with its reviewers.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Approval" }
     OK:
       description: It is so.
       content:
@@ -1004,8 +1095,76 @@ components:
                 error: { type: string, description: Why the plan cannot be read. }
     RunState:
       type: string
-      enum: [running, succeeded, failed, lost]
-      description: "`lost` is how a running attempt reads once it has been silent for `--lost-after`. It cannot be written."
+      enum: [running, succeeded, failed, lost, refused]
+      description: |
+        `lost` is how a running attempt reads once it has been silent for `--lost-after`, and `refused`
+        a pod of Burrito's that was denied its plan for want of approval. Neither can be written.
+    TimelineItem:
+      type: object
+      description: The counts are those of the attempt's plan, or of the one that it applied. They are absent if that is unknown.
+      required: [layer, run, attempt, time, state, inferred]
+      properties:
+        layer: { type: string }
+        run: { type: string }
+        attempt: { $ref: "#/components/schemas/AttemptNumber" }
+        time: { type: string, format: date-time, description: "When it ended, or else when it began." }
+        action: { type: string, enum: [plan, apply], description: Absent if its files do not show one. }
+        state: { $ref: "#/components/schemas/RunState" }
+        inferred: { type: boolean, description: It is judged by its files and its place. }
+        record: { $ref: "#/components/schemas/Record" }
+        plan: { $ref: "#/components/schemas/PlanSource" }
+        add: { type: integer }
+        change: { type: integer }
+        destroy: { type: integer }
+        import: { type: integer }
+        forget: { type: integer }
+        move: { type: integer }
+        invoke: { type: integer }
+        hasChanges: { type: boolean }
+        errored: { type: boolean }
+        drifted: { type: boolean }
+        fingerprint: { type: string }
+        error: { type: string, description: Why it has no counts. }
+        standing: { type: string, enum: [applied, applying, superseded, outdated, current], description: What has become of a plan. }
+        appliedBy: { $ref: "#/components/schemas/PlanSource" }
+        approvedBy: { type: array, items: { type: string }, description: The people whose reviews allowed an apply. }
+        approvals: { type: array, items: { $ref: "#/components/schemas/Review" } }
+    ApprovalState: { type: string, enum: [not-needed, waiting, approved, rejected] }
+    Approval:
+      allOf:
+        - $ref: "#/components/schemas/PlanSource"
+        - type: object
+          required: [state, protected, needed, reason, digest, reviews]
+          properties:
+            state: { $ref: "#/components/schemas/ApprovalState" }
+            protected: { type: boolean, description: A rule matches the layer. }
+            needed: { type: integer, description: How many different people must approve. }
+            reason: { type: string }
+            digest: { type: string, description: It covers `plan.bin` and `plan.json`. }
+            reviews: { type: array, items: { $ref: "#/components/schemas/Review" }, description: Those that count. }
+            barred: { type: string, description: Why the caller may not approve it. }
+            notCarried:
+              type: array
+              description: Up to three approved plans whose approvals do not count for this one.
+              items:
+                allOf:
+                  - $ref: "#/components/schemas/PlanSource"
+                  - type: object
+                    properties:
+                      reasons: { type: array, items: { type: string } }
+    Review:
+      description: "`run` and `attempt` name the plan that it was given on."
+      allOf:
+        - $ref: "#/components/schemas/PlanSource"
+        - type: object
+          required: [by, time, verdict]
+          properties:
+            by: { type: string }
+            actor: { type: string, description: What people call the reviewer. }
+            time: { type: string, format: date-time }
+            verdict: { type: string, enum: [approve, reject] }
+            comment: { type: string }
+            override: { type: boolean }
     Record:
       type: object
       description: What an attempt's runner says happened, in at most 16 KiB.
@@ -1021,11 +1180,17 @@ components:
           type: object
           description: The digests of the `plan.bin` and `plan.json` that a plan uploaded, or an apply fetched.
           additionalProperties: { type: string, pattern: "^[0-9a-fA-F]{64}$" }
+        tool: { type: string, maxLength: 255 }
+        workspace: { type: string, maxLength: 255 }
+        mocked: { type: boolean, description: The plan was made from Terragrunt's mock outputs. }
+        cancelled: { type: boolean, description: The runner was told to stop. }
         commit: { type: string, maxLength: 255 }
         branch: { type: string, maxLength: 400 }
         url: { type: string, maxLength: 2048, description: An http or https address. }
         labels: { type: object, maxProperties: 20, additionalProperties: { type: string } }
         by: { type: string, description: Set by the server. }
+        actor: { type: string, description: Set by the server from a CI job's token. }
+        repository: { type: string, description: Set by the server from a CI job's token. }
         pod: { type: string, description: Set by the server. }
         started: { type: string, format: date-time, description: Set by the server. }
         finished: { type: string, format: date-time, description: Set by the server. }
@@ -1051,20 +1216,24 @@ components:
               action: { $ref: "#/components/schemas/Action" }
               kind: { type: string, enum: [plan, apply] }
               applied: { type: boolean, description: The run is an apply that succeeded. }
-              inferred: { type: boolean, description: "The apply names no plan, and is taken to have applied the one before it." }
+              inferred: { type: boolean, description: "The apply has no record, and is taken to have applied the one before it." }
               state: { $ref: "#/components/schemas/RunState" }
               speculative: { type: boolean }
               commit: { type: string }
               by: { type: string }
+              actor: { type: string }
+              repository: { type: string }
+              plan: { $ref: "#/components/schemas/PlanSource" }
         gaps:
           type: array
-          description: Runs that might have matched, but whose plans cannot be read.
+          description: Attempts that may have made a matching change, for all that a search can tell.
           items:
             type: object
             required: [layer, run, error]
             properties:
               layer: { type: string }
               run: { type: string }
+              attempt: { $ref: "#/components/schemas/AttemptNumber" }
               error: { type: string }
     Attempt:
       type: object
@@ -1094,14 +1263,20 @@ components:
         shortDiff: { type: string, description: The start of the latest run's short diff. }
         state:
           type: string
-          description: One of running, lost, failed, unknown, errored, destroys, pending, applied, drifted, no-changes and no-plan.
+          description: One of running, lost, failed, unknown, errored, awaiting-approval, destroys, pending, outdated, applied, drifted, no-changes and no-plan.
         error: { type: string, description: "Why the layer, or its short diff, cannot be read." }
         incomplete: { type: boolean, description: "A long history is still being read, so `lastApply` and `plan.since` may be missing." }
+        running: { type: array, items: { $ref: "#/components/schemas/PlanSource" }, description: Every running attempt. }
         lastApply:
           type: object
-          required: [run, state, time]
+          required: [run, attempt, state, time]
           properties:
             run: { type: string }
+            attempt: { $ref: "#/components/schemas/AttemptNumber" }
+            plan: { $ref: "#/components/schemas/PlanSource" }
+            by: { type: string }
+            actor: { type: string }
+            repository: { type: string }
             state: { $ref: "#/components/schemas/RunState" }
             time: { type: string, format: date-time }
             inferred: { type: boolean, description: The run has no record. }
@@ -1114,8 +1289,11 @@ components:
               required: [time, applied]
               properties:
                 time: { type: string, format: date-time }
-                applied: { type: boolean, description: "An apply that succeeded names it, or one that names no plan has followed it." }
-                inferred: { type: boolean, description: That apply names no plan. }
+                applied: { type: boolean, description: "An apply that succeeded names it, or one with no record has followed it." }
+                inferred: { type: boolean, description: That apply has no record. }
+                outdated: { type: boolean, description: "Something else has been applied since it was made, or may have been." }
+                drifted: { type: boolean }
+                approval: { $ref: "#/components/schemas/ApprovalState" }
                 since: { type: string, format: date-time, description: The time of the first of the unbroken series of plans with its fingerprint. }
                 error: { type: string, description: "Why it has no counts. While unapplied, it passes both filters." }
 
@@ -1398,6 +1576,9 @@ components:
         - no_such_route
         - method_not_allowed
         - conflict
+        - attempt_taken
+        - not_approved
+        - superseded
         - precondition_failed
         - too_large
         - unsupported_encoding

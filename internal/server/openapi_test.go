@@ -182,7 +182,7 @@ func TestOpenAPIDescribesEveryRouteFieldAndCode(t *testing.T) {
 func TestAPIPageCallsEveryRouteAsDescribed(t *testing.T) {
 	curl := testenv.Tool(t, "curl")
 	const passphrase = "correct horse"
-	c := startSpecChecker(t, servertest.Options{Envelope: envelope.Config{Passphrase: passphrase, Write: envelope.Format{Cipher: envelope.Burrito}}})
+	c := startSpecChecker(t, servertest.Options{Protect: protectAll(approval.Destroys, true), Envelope: envelope.Config{Passphrase: passphrase, Write: envelope.Format{Cipher: envelope.Burrito}}})
 	config := t.TempDir()
 	if err := os.Mkdir(filepath.Join(config, "planstore"), 0o700); err != nil {
 		t.Fatal(err)

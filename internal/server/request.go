@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/url"
 	"slices"
@@ -38,7 +39,12 @@ type request struct {
 	// action is set on requests that leave an audit line, and target on most.
 	action string
 	target fmt.Stringer
+	// details are more of the audit line.
+	details []slog.Attr
 }
+
+// fromBurrito reports whether the request is on one of Burrito's routes.
+func (r *request) fromBurrito() bool { return strings.HasPrefix(r.Request().URL.Path, "/api/") }
 
 // parseQuery refuses what net/url would silently drop or pick from: a lost
 // "format" would overwrite plan.json.

@@ -27,6 +27,8 @@ type routeRow struct {
 	path, body string
 	// begun is a record with which the caller tries to begin NEW first.
 	begun string
+	// status, if set, is the error that an allowed caller gets for what it sends.
+	status int
 }
 
 const everyone = "everyone"
@@ -105,19 +107,24 @@ func routeTable() map[string][]routeRow {
 		"PUT /api/repository/revision/bundle":  at(putBundles, burritoBundle),
 		"POST /api/encrypt":                    at(clusterWide, "/api/encrypt"),
 
-		"DELETE " + namespace:          at(needs("admin"), team),
-		"GET " + namespace + "/layers": at(list, team+"/layers"),
-		"GET " + namespace + "/status": at(list, team+"/status"),
-		"GET " + namespace + "/search": at(get, team+"/search?address=*&layer=other"),
-		"DELETE " + layer:              at(deletes, team+"/layers/other"),
-		"GET " + layer + "/runs":       at(list, netLayer+"/runs?limit=1"),
-		"GET " + layer + "/diff":       at(views, netLayer+"/diff?from=r1&to=r1"),
-		"GET " + run:                   at(get, netLayer+"/runs/r1"),
-		"DELETE " + run:                at(deletes, netLayer+"/runs/other"),
-		"GET " + run + "/attempts":     at(get, netLayer+"/runs/r1/attempts"),
-		"GET " + attempt + "/record":   at(get, netRun+"record"),
-		"GET " + attempt + "/summary":  at(get, netRun+"summary"),
-		"GET " + attempt + "/changes":  at(views, netRun+"changes"),
+		"DELETE " + namespace:            at(needs("admin"), team),
+		"GET " + namespace + "/layers":   at(list, team+"/layers"),
+		"GET " + namespace + "/status":   at(list, team+"/status"),
+		"GET " + namespace + "/search":   at(get, team+"/search?address=*&layer=other"),
+		"GET " + namespace + "/timeline": at(list, team+"/timeline?layer=net&limit=1"),
+		"DELETE " + layer:                at(deletes, team+"/layers/other"),
+		"GET " + layer + "/runs":         at(list, netLayer+"/runs?limit=1"),
+		"GET " + layer + "/diff":         at(views, netLayer+"/diff?from=r1&to=r1"),
+		"GET " + run:                     at(get, netLayer+"/runs/r1"),
+		"DELETE " + run:                  at(deletes, netLayer+"/runs/other"),
+		"GET " + run + "/attempts":       at(get, netLayer+"/runs/r1/attempts"),
+		"GET " + attempt + "/record":     at(get, netRun+"record"),
+		"GET " + attempt + "/summary":    at(get, netRun+"summary"),
+		"GET " + attempt + "/changes":    at(views, netRun+"changes"),
+		"GET " + attempt + "/approval":   at(get, netRun+"approval"),
+		"POST " + attempt + "/approval": {
+			{access: needs("approver", auth.CreateApprovals), path: netRun + "approval", body: `{"verdict":"approve","digest":"other"}`, status: http.StatusConflict},
+		},
 		"PUT " + attempt + "/record": {
 			{access: previews, path: newRun + "record", body: previewing},
 			{access: plans, path: newRun + "record", body: planning},
@@ -205,7 +212,7 @@ func (row routeRow) try(s session, method, who string, allowed bool) {
 	r := s.do(method, strings.ReplaceAll(row.path, "NEW", run), strings.NewReader(row.body))
 	right := r.StatusCode == http.StatusForbidden
 	if allowed {
-		right = r.StatusCode < 300
+		right = r.StatusCode < 300 || r.StatusCode == row.status
 	}
 	if !right {
 		s.t.Errorf("%s %s %s (after %q) with %s, allowed=%t: got %d %.200s", method, row.path, row.body, row.begun, who, allowed, r.StatusCode, r.text)

@@ -136,6 +136,8 @@ func (s *Server) addRoutes() {
 	guarded(run+"/attempts", s.listAttempts, get)
 	guarded(attempt+"/record", s.getRecord, get)
 	guarded(attempt+"/record", s.putRecord, put)
+	guarded(attempt+"/approval", s.getApproval, get)
+	guarded(attempt+"/approval", s.postApproval, post)
 	guarded(attempt+"/summary", s.summary, get)
 	guarded(attempt+"/changes", s.changes, get)
 	guarded(attempt+"/:artifact", s.getArtifact, get, head)

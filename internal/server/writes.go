@@ -50,11 +50,10 @@ func (s *Server) writer(r *request, ns artifact.Namespace) (w custody.Writer, er
 // sets of routes. See custody.Keeper.Admit for when store is called, and with what.
 func (s *Server) admit(r *request, w custody.Write, store func(*history.Run) error) error {
 	err := s.custody.Admit(r.ctx, w, func(run *history.Run) error {
-		err := store(run)
-		if _, refused := errors.AsType[*failure](err); refused {
+		if err := s.admitToProtected(r, w, run); err != nil {
 			return fmt.Errorf("%w: %w", custody.ErrDeclined, err)
 		}
-		return err
+		return store(run)
 	})
 	if errors.Is(err, custody.ErrTaken) {
 		return &failure{http.StatusConflict, api.CodeAttemptTaken, err.Error()}

@@ -123,6 +123,7 @@ func (d doctor) checkSample(ctx context.Context, bucket blob.Bucket) {
 	st, err := d.newCore(bucket, sp, nil)
 	var sample []object.Address
 	if err == nil {
+		defer d.checkProtect(ctx, st)
 		sample, err = st.Maintenance.Sample(ctx, sampleObjects)
 		err = d.location.explain("list", "layers/", err)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/planstore/planstore/internal/approval"
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/core"
@@ -59,7 +60,8 @@ type Settings struct {
 	layerMetrics layerMetricsSettings
 
 	// Only the --config file has these.
-	grants []auth.Grant
+	grants  []auth.Grant
+	protect approval.Rules
 
 	// Load works these out.
 	location    location

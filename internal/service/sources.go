@@ -63,7 +63,8 @@ func ExplainValue(f *pflag.Flag, value string, err error) error {
 // sections are the keys of the --config file that are not flags.
 func (s *Settings) sections() fields {
 	return fields{
-		"grants": s.readGrants,
+		"grants":  s.readGrants,
+		"protect": s.readProtect,
 	}
 }
 

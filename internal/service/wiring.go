@@ -82,7 +82,7 @@ func (s *Settings) newCore(b blob.Bucket, sp *spool.Spool, log *slog.Logger) (*c
 	if err != nil {
 		return nil, err
 	}
-	return core.New(&object.Bucket{Blobs: b, Codec: codec, Spool: sp, RequireEncryption: s.requireEncryption}, core.Options{Log: log, LostAfter: s.lostAfter}), nil
+	return core.New(&object.Bucket{Blobs: b, Codec: codec, Spool: sp, RequireEncryption: s.requireEncryption}, core.Options{Log: log, LostAfter: s.lostAfter, Protect: s.protect}), nil
 }
 
 func (s *Settings) openCluster(m *metrics.Metrics, log *slog.Logger) (*auth.Cluster, error) {

@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"reflect"
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
@@ -30,7 +29,7 @@ func (s *Store) PutLoadedRecord(ctx context.Context, r *history.Run, attempt int
 	if record.State != api.Running {
 		record.Finished = now
 	}
-	repeated := old != nil && saysTheSame(*old, record)
+	repeated := old != nil && history.SameRecord(record, *old)
 	if repeated {
 		record.Started, record.Finished = old.Started, old.Finished
 	} else if history.Unfinished(old) && old.Action == record.Action {
@@ -61,14 +60,6 @@ func (s *Store) PutLoadedRecord(ctx context.Context, r *history.Run, attempt int
 		err = s.logs.Seal(ctx, r.ID(attempt, artifact.RunLog))
 	}
 	return record, err
-}
-
-func saysTheSame(old, record api.Record) bool {
-	if old.State == api.Lost {
-		old.State = api.Running
-	}
-	old.Started, old.Finished = record.Started, record.Finished
-	return reflect.DeepEqual(old, record)
 }
 
 func (s *Store) putBytes(ctx context.Context, id artifact.ID, data []byte, at time.Time) error {

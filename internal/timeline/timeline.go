@@ -47,6 +47,12 @@ type Attempt struct {
 // Digests are SHA-256 sums in hexadecimal. One that is not known is empty.
 type Digests struct{ Bin, JSON string }
 
+// Contradicts reports whether d, which may be nil, is known not to be what a record names.
+func (d *Digests) Contradicts(r *api.Record) bool {
+	differ := func(recorded, actual string) bool { return recorded != "" && actual != "" && recorded != actual }
+	return d != nil && (differ(r.SHA256[api.PlanBin], d.Bin) || differ(r.SHA256[api.PlanJSON], d.JSON))
+}
+
 // A Plan is what a plan.json says it does.
 type Plan struct {
 	api.Counts

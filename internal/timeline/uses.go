@@ -82,20 +82,11 @@ func (a *Attempt) Fetched(plan *Attempt) bool {
 	if a.Record == nil || a.Record.Plan == nil || *a.Record.Plan != plan.ID {
 		return false
 	}
-	bin, json := a.Record.SHA256[api.PlanBin], a.Record.SHA256[api.PlanJSON]
-	if d := plan.Digests; d != nil {
-		if differ(bin, d.Bin) || differ(json, d.JSON) {
-			return false
-		}
-		if json != "" && json == d.JSON {
-			return true
-		}
+	if plan.Digests.Contradicts(a.Record) {
+		return false
 	}
-	return !plan.Time.After(a.Began())
-}
-
-func differ(recorded, actual string) bool {
-	return recorded != "" && actual != "" && recorded != actual
+	vouched := plan.Digests != nil && plan.Digests.JSON != "" && plan.Digests.JSON == a.Record.SHA256[api.PlanJSON]
+	return vouched || !plan.Time.After(a.Began())
 }
 
 // A place is an attempt at its time, or a plan at one of its former times.

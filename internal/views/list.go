@@ -206,6 +206,9 @@ func (v *Views) describeArtifact(ctx context.Context, r *history.Run, attempt in
 		return info, nil
 	}
 	h, err := v.objects.Describe(ctx, f.ID)
+	if live := livelog.PiecesAfter(r.Files, attempt, h); err == nil && name == artifact.RunLog && len(live.Cover) > 0 {
+		return api.ArtifactInfo{Name: info.Name, Size: live.Size(), Time: live.Heard(), Live: true}, nil
+	}
 	info.Size, info.Time = h.Size, h.Written
 	switch {
 	case errors.Is(err, object.ErrNotFound):

@@ -29,9 +29,7 @@ type Masking struct {
 	// Doubt, if set, says why Secrets may not be all. The masked text is then
 	// little safer than the raw one.
 	Doubt string
-	// Running is set if the text is the log of an attempt that may add to it.
-	Running bool
-	Close   func()
+	Close func()
 }
 
 type foundSecrets struct {
@@ -65,7 +63,7 @@ func (v *Views) masking(ctx context.Context, plans maskingPlans) (Masking, error
 	if err == nil && found.doubt != "" && len(plans.extra) > 0 {
 		found, err = v.secretsOf(ctx, plans.needed)
 	}
-	m := Masking{Secrets: found.secrets, Doubt: cmp.Or(plans.doubt, found.doubt), Running: plans.running, Close: func() {}}
+	m := Masking{Secrets: found.secrets, Doubt: cmp.Or(plans.doubt, found.doubt), Close: func() {}}
 	if err == nil && m.Secrets.Size() > smallSecrets {
 		m.Close, err = limits.Try(ctx, limits.SecretBytes, m.Secrets.Size())
 	}

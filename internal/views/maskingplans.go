@@ -30,7 +30,6 @@ type maskingPlans struct {
 	// needed must all be readable. extra only add to them.
 	needed, extra history.Files
 	doubt         string
-	running       bool
 	found         time.Time
 }
 
@@ -65,7 +64,6 @@ func (v *Views) plansToMask(ctx context.Context, text artifact.ID) (maskingPlans
 	if f.written, err = v.writtenAt(ctx, f.run, text.Attempt, artifact.RunLog); err != nil {
 		return f.maskingPlans, err
 	}
-	f.running = text.Name == artifact.RunLog && f.own.State == api.Running
 	if f.own.Unreadable != "" {
 		f.doubt = "its record cannot be read"
 	}

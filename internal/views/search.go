@@ -4,12 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/parallel"
 	"github.com/planstore/planstore/internal/timeline"
+	"github.com/planstore/planstore/internal/wildcard"
 	"github.com/planstore/planstore/pkg/api"
 )
 
@@ -30,7 +30,6 @@ type Query struct {
 // A change is an address and what a plan does to it.
 type change [2]string
 
-// matches takes time that is linear in the address and the pattern.
 func (q Query) matches(c change) bool {
 	action := api.Action(c[1])
 	creates := q.Action == api.ActionCreate && (action == api.ActionReplace || action == api.ActionCreateForget)
@@ -38,19 +37,7 @@ func (q Query) matches(c change) bool {
 	if q.Action != "" && q.Action != action && !creates && !removes {
 		return false
 	}
-	part, pattern, wild := strings.Cut(q.Address, "*")
-	rest, ok := strings.CutPrefix(c[0], part)
-	if !wild {
-		return ok && rest == ""
-	}
-	for ok {
-		part, pattern, wild = strings.Cut(pattern, "*")
-		if !wild {
-			return strings.HasSuffix(rest, part)
-		}
-		_, rest, ok = strings.Cut(rest, part)
-	}
-	return false
+	return wildcard.Match(q.Address, c[0])
 }
 
 // A finding is a hit, or else a gap.

@@ -104,7 +104,7 @@ func (v *Views) fillStatus(ctx context.Context, layer artifact.Layer, status *ap
 	}
 	var approval api.ApprovalState
 	if s.Plan != nil {
-		if approval, err = v.Approvals.State(ctx, l, layer, s.Plan.ID); err != nil {
+		if approval, err = v.Approvals.State(ctx, l, layer, s.Plan); err != nil {
 			return err
 		}
 		status.Plan = planStatus(s, approval)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/parallel"
 	"github.com/planstore/planstore/internal/timeline"
 	"github.com/planstore/planstore/pkg/api"
@@ -83,7 +84,13 @@ func (v *Views) layerTimeline(ctx context.Context, layer artifact.Layer, f Timel
 	return rows, parallel.Each(ctx, picked, func(ctx context.Context, i int, a *timeline.Attempt) (err error) {
 		item := timelineItem(layer, a, uses[a], fates[a])
 		if a.IsApply() && item.Plan != nil && (item.HasChanges || item.Error != "") {
-			item.ApprovedBy, err = v.Approvals.ApprovedBy(ctx, layer, *item.Plan, a.Time)
+			item.Approvals, err = v.Approvals.ApprovedBy(ctx, layer, *item.Plan, a.Time)
+		}
+		for _, review := range item.Approvals {
+			item.ApprovedBy = append(item.ApprovedBy, review.By)
+		}
+		if object.IsUnreadable(err) {
+			item.Error, err = err.Error(), nil
 		}
 		rows[i] = row[api.TimelineItem]{positionOf(a, 1), item}
 		return err

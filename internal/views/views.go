@@ -26,9 +26,9 @@ const (
 // Approvals is what views need to know of reviews.
 type Approvals interface {
 	// State returns that of a plan, which is empty if no rule protects its layer.
-	State(ctx context.Context, l *history.Layer, layer artifact.Layer, plan timeline.ID) (api.ApprovalState, error)
-	// ApprovedBy names the people whose reviews had let a plan through by a time.
-	ApprovedBy(ctx context.Context, layer artifact.Layer, plan timeline.ID, by time.Time) ([]string, error)
+	State(ctx context.Context, l *history.Layer, layer artifact.Layer, plan *timeline.Attempt) (api.ApprovalState, error)
+	// ApprovedBy returns the approvals that had let a plan through by a time.
+	ApprovedBy(ctx context.Context, layer artifact.Layer, plan timeline.ID, by time.Time) ([]api.Review, error)
 }
 
 // Views is safe for concurrent use.

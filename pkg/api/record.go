@@ -25,8 +25,8 @@ const (
 	// Lost is how a running attempt reads once its runner has been silent for
 	// too long. It cannot be written, and the attempt may come back.
 	Lost RunState = "lost"
-	// Refused is how the timeline shows a pod of Burrito's that was denied a
-	// plan for want of approval. No record has it.
+	// Refused is the state of a pod of Burrito's that was denied its plan for want
+	// of approval. Only the server writes it, when the pod's log arrives.
 	Refused RunState = "refused"
 )
 

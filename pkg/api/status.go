@@ -13,7 +13,7 @@ const (
 	OnlyRunning StatusFilter = "running"  // an attempt is running
 	OnlyFailed  StatusFilter = "failed"   // the newest run or the last apply failed or is lost
 	OnlyDrifted StatusFilter = "drifted"  // the latest plan has drift and no changes, and is not applied
-	// AwaitingApproval takes a layer whose latest plan waits for approval, whatever has run since.
+	// AwaitingApproval takes a layer whose latest plan waits for approval or has been rejected, whatever has run since.
 	AwaitingApproval StatusFilter = "awaiting-approval"
 )
 
@@ -28,7 +28,7 @@ const (
 	StateFailed  LayerState = "failed"
 	StateUnknown LayerState = "unknown" // the layer or its plan cannot be read
 	StateErrored LayerState = "errored"
-	// StateAwaitingApproval is a latest plan that waits for approval, or has been rejected.
+	// StateAwaitingApproval is a latest plan that waits for approval.
 	StateAwaitingApproval LayerState = "awaiting-approval"
 	StateDestroys         LayerState = "destroys"
 	StatePending          LayerState = "pending"

@@ -33,8 +33,9 @@ type TimelineItem struct {
 	Standing Standing `json:"standing,omitempty"`
 	// AppliedBy is the apply that gave a plan StandingApplied or StandingApplying.
 	AppliedBy *PlanSource `json:"appliedBy,omitempty"`
-	// ApprovedBy names the people whose reviews allowed an apply.
+	// ApprovedBy names the people whose reviews allowed an apply, and Approvals has those reviews.
 	ApprovedBy []string `json:"approvedBy,omitempty"`
+	Approvals  []Review `json:"approvals,omitempty"`
 }
 
 // A Standing says whether a plan is still the one to apply.

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/planstore/planstore/internal/approval"
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/blob"
 	"github.com/planstore/planstore/internal/blob/disk"
@@ -36,6 +37,8 @@ type Options struct {
 	// Limits holds the server's limits and its Log; the rest is filled in.
 	Limits             server.Config
 	SharedRepositories []string
+	// Protect are the rules of approval. Each needs its Approvals and Expires set.
+	Protect approval.Rules
 	// Grants admit the tokens of real issuers, such as those of package issuer.
 	Grants []auth.Grant
 	// People is the provider that people sign in with, if there is one.
@@ -78,7 +81,7 @@ func Start(t testing.TB, opts Options) *Server {
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	cfg.Core = core.New(&object.Bucket{
 		Blobs: blob.WithPrefix(opts.Bucket, blob.Prefix{}), Codec: codec, Spool: s.Spool, RequireEncryption: opts.RequireEncryption,
-	}, core.Options{LostAfter: opts.LostAfter})
+	}, core.Options{LostAfter: opts.LostAfter, Protect: opts.Protect})
 	cfg.Metrics = cmp.Or(cfg.Metrics, metrics.New("test"))
 	cfg.BurritoPassphrase = opts.Envelope.Passphrase
 	cfg.Authenticator = auth.WithIssuers(s.identities, opts.Grants, opts.People)
