@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/planstore/planstore/internal/lex"
 )
 
 // A document is found only whole, or by whole sections if it is long, since two
@@ -127,10 +128,7 @@ func (c *Collector) AddRepeat(document, text []byte, apart bool) {
 // repeats reports whether text has nearly all of a document's words, or half of
 // them with one that is generated.
 func repeats(document, text []byte) bool {
-	inText := map[string]bool{}
-	for word := range words(text) {
-		inText[string(word)] = true
-	}
+	inText := wordFinder(text)
 	var all, shared int
 	sharesSecret := false
 	for line := range bytes.Lines(document) {
@@ -139,7 +137,7 @@ func repeats(document, text []byte) bool {
 		}
 		for word := range words(line) {
 			all++
-			if inText[string(word)] {
+			if inText(word) {
 				shared++
 				sharesSecret = sharesSecret || len(word) >= minInner && hasGeneratedWord(word) && !isPublic(word)
 			}
@@ -148,14 +146,40 @@ func repeats(document, text []byte) bool {
 	return all > 0 && (20*shared >= 19*all || sharesSecret && 2*shared >= all)
 }
 
+// wordFinder returns a test for the words of text. Searching a short text again
+// for each is faster than a map.
+func wordFinder(text []byte) func(word []byte) bool {
+	const short = 2 << 10
+	if len(text) <= short {
+		return func(word []byte) bool { return bytes.Contains(text, word) }
+	}
+	found := map[string]bool{}
+	for word := range words(text) {
+		found[string(word)] = true
+	}
+	return func(word []byte) bool { return found[string(word)] }
+}
+
 // words yields the keys and values of a text of any form, roughly.
 func words(text []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for word := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`,;=(){}[]", r) }) {
-			word = bytes.Trim(word, ":-")
-			if len(word) > 0 && !yield(word) {
+		for i := 0; i < len(text); i++ {
+			end := lex.Skip(text, i, isInKeyOrValue)
+			if end == i {
+				continue
+			}
+			if word := bytes.Trim(text[i:end], ":-"); len(word) > 0 && !yield(word) {
 				return
 			}
+			i = end
 		}
 	}
+}
+
+func isInKeyOrValue(b byte) bool {
+	switch b {
+	case '"', '\'', '`', ',', ';', '=', '(', ')', '{', '}', '[', ']':
+		return false
+	}
+	return b > ' '
 }

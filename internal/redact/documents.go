@@ -101,8 +101,13 @@ func (c *Collector) addDocument(text []byte, f form, plainToo bool) {
 	c.plain = c.plain[:0]
 	c.accounted = false
 	c.addParts(text, f, place{guarded: f == opaque})
-	if plainToo || !c.accounted {
-		c.AddSuspect(c.plain)
+	if c.accounted && !plainToo {
+		return
+	}
+	for value := range bytes.FieldsSeq(c.plain) {
+		if !isPublic(value) {
+			c.AddSuspect(value)
+		}
 	}
 }
 
@@ -176,9 +181,9 @@ func (c *Collector) addValue(text []byte, at place) {
 	named := at.holdsCredential(text)
 	switch {
 	case f != opaque && at.depth+1 < maxNesting:
-	case !named && isPublic(text):
 	case !named && isPlain(text):
 		c.plain = append(append(c.plain, text...), '\n')
+	case !named && isPublic(text):
 	default:
 		purposes |= ForView
 		c.AddSuspect(text)
@@ -193,6 +198,9 @@ func (c *Collector) addValue(text []byte, at place) {
 // addGenerated adds the words that look generated in text that is no value,
 // such as a key, a comment or a command.
 func (c *Collector) addGenerated(text []byte) {
+	if len(text) < minPart || !hasGeneratedWord(text) {
+		return
+	}
 	for word := range words(text) {
 		if len(word) >= minPart && hasGeneratedWord(word) && !isPublic(word) {
 			c.AddSuspect(word)

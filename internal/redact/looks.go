@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/planstore/planstore/internal/lex"
 )
@@ -17,7 +18,6 @@ const permission = `[a-z0-9-]+:(\*|(Abort|Accept|Add|Assume|Attach|Authorize|Bat
 var (
 	permissionPattern = regexp.MustCompile(`^` + permission + `$`)
 	vocabularyPattern = regexp.MustCompile(`^(` + permission +
-		`|\d{4}-\d\d-\d\d` + // a policy's version
 		`|v?\d{1,3}(\.\d{1,3}){1,2}` +
 		`|(af|ap|ca|cn|eu|il|me|mx|sa|us)(-gov)?-[a-z]+-\d[a-z]?` +
 		`|roles/[a-zA-Z.]+|[a-z.-]+\.(amazonaws|googleapis)\.com|[a-z.]+\.k8s\.io(/v\w+)?)$`)
@@ -36,7 +36,12 @@ func isPublic(value []byte) bool {
 			return true
 		}
 	}
-	return isARN(value) || vocabularyPattern.Match(value)
+	return isARN(value) || isDate(value) || vocabularyPattern.Match(value)
+}
+
+// isDate recognises the version of a policy, such as "2012-10-17".
+func isDate(value []byte) bool {
+	return len(value) == len(time.DateOnly) && value[4] == '-' && value[7] == '-' && digitsIn(value) == 8
 }
 
 func isInAddress(b byte) bool { return isHex(b) || b == '.' || b == ':' || b == '/' }
