@@ -34,7 +34,7 @@ func (c *collector) addChange(ch *change) {
 		c.documents = c.documents[:0]
 		c.addMarked(side)
 		if len(c.documents) > 0 && len(side.after) <= maxSearched && ch.action() != "" {
-			c.addRepeats(side)
+			c.addRepeats(side, ch.echoesInput)
 		}
 	}
 	if !c.forText || ch.action() == "" {
@@ -48,27 +48,36 @@ func (c *collector) addChange(ch *change) {
 }
 
 // addRepeats adds the unmarked strings in n.after in which a provider repeats
-// one of c.documents. The tool prints those in a layout of its own.
-func (c *collector) addRepeats(n node) {
+// one of c.documents. isEcho says that n is a terraform_data.
+func (c *collector) addRepeats(n node, isEcho bool) {
 	if n.sensitive() || c.ctx.Err() != nil {
 		return
 	}
 	for _, child := range n.children {
-		c.addRepeats(child)
+		c.addRepeats(child, isEcho)
 	}
 	if !mayBeDocument(n.after) {
 		return
 	}
+	// The tool prints JSON in a layout of its own, and mixes the old and new lines
+	// of other text. An echo has no new lines: it is known only after apply.
+	apart := c.forText && (!isEcho || startsLikeJSON(n.after))
 	for _, marked := range c.documents {
-		if c.forText || !bytes.Equal(marked, n.after) {
+		if apart || !bytes.Equal(marked, n.after) {
 			document, _ := unquote(nil, marked.quoted(), redact.MaxDense)
-			c.AddRepeat(document, c.unquoted(n.after), c.forText)
+			c.AddRepeat(document, c.unquoted(n.after), apart)
 		}
 	}
 }
 
 func mayBeDocument(v value) bool {
-	return v.kind() == '"' && (v[1] == '{' || v[1] == '[' || bytes.Contains(v, []byte(`\n`)))
+	return v.kind() == '"' && (startsLikeJSON(v) || bytes.Contains(v, []byte(`\n`)))
+}
+
+func startsLikeJSON(s value) bool {
+	var start [64]byte
+	head, _ := unquote(start[:0], s.quoted(), len(start)/2)
+	return value(bytes.TrimSpace(head)).isContainer()
 }
 
 // addSuspects adds the unmarked credentials in n.after that the tool may print

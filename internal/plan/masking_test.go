@@ -117,3 +117,19 @@ func TestWhatMaskingHidesAndShows(t *testing.T) {
 		}
 	}
 }
+
+// A terraform_data's old output is its marked input, which the tool prints.
+func TestAnEchoHidesOtherTextOnlyIfItIsLaidOutAnew(t *testing.T) {
+	for document, want := range map[string]string{
+		"login: opensesame\npassword: Vt8mQ2xLp4Rz\n":      "opensesame",
+		`{"login":"opensesame","password":"Vt8mQ2xLp4Rz"}`: "(sensitive)",
+	} {
+		plan := planOf(fmt.Sprintf(`{"address":"terraform_data.a","type":"terraform_data","change":{"actions":["delete"],`+
+			`"before":{"input":%s,"output":%[1]s},"before_sensitive":{"input":true}}}`, toJSON(t, document)))
+		secrets, err := FindSecrets(t.Context(), source(plan))
+		must(t, err)
+		if got := mask(t, "opensesame", secrets); got != want {
+			t.Errorf("%q: got %s", document, got)
+		}
+	}
+}
