@@ -30,7 +30,8 @@ func TestPlanViews(t *testing.T) {
 		var changes api.Changes
 		summary, err := plan.Summarize(t.Context(), source)
 		err = errors.Join(err, plan.WriteChanges(t.Context(), &encoded, source, api.PlanSource{}, plan.Options{}))
-		if err = errors.Join(err, json.Unmarshal(encoded.Bytes(), &changes)); err != nil {
+		err = errors.Join(err, json.Unmarshal(encoded.Bytes(), &changes))
+		if err != nil {
 			t.Fatal(err)
 		}
 		name, view := filepath.Base(filepath.Dir(path)), render.NewPlan(*summary, &changes)

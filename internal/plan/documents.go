@@ -27,7 +27,8 @@ func documentIn(s value) (document value, ok bool) {
 		return nil, false
 	}
 	text, _ := unquote(make([]byte, 0, len(s)), s.quoted(), maxDocument)
-	if text = bytes.TrimSpace(text); !jsontext.Value(text).IsValid() {
+	text = bytes.TrimSpace(text)
+	if !jsontext.Value(text).IsValid() {
 		return nil, false
 	}
 	_, depth := measure(text)
@@ -40,7 +41,8 @@ func (v *viewer) document(s value) (n node, ok bool) {
 	if v.documentDepth == maxDocumentDepth {
 		return n, false
 	}
-	if n.after, ok = documentIn(s); !ok {
+	n.after, ok = documentIn(s)
+	if !ok {
 		return node{}, false
 	}
 	if hidden := v.masker.Ranges(n.after); len(hidden) > 0 {
@@ -66,7 +68,8 @@ func (v *viewer) appendMarkers(dst []byte, part value, offset int, hidden []reda
 			if v.needsMarker(child, offset+c.at-len(child), hidden) {
 				return append(dst[:start], "true"...)
 			}
-			dst, child = append(append(dst, child...), ':'), c.next()
+			dst = append(append(dst, child...), ':')
+			child = c.next()
 		}
 		dst = v.appendMarkers(dst, child, offset+c.at-len(child), hidden)
 	}

@@ -181,7 +181,8 @@ func (h *hasher) container(level int, n node, isResource bool) {
 // string writes the text of v, and reports whether it held a secret.
 func (h *hasher) string(out redact.Sink, v value) (masked bool) {
 	var rest []byte
-	if h.text, rest = unquote(h.text[:0], v.quoted(), redact.MaxValue); len(rest) > 0 {
+	h.text, rest = unquote(h.text[:0], v.quoted(), redact.MaxValue)
+	if len(rest) > 0 {
 		return h.masker.MaskHuge(out, v.chunks(h.ctx, h.text))
 	}
 	_, masked = h.masker.Mask(out, h.text, len(h.text))

@@ -201,10 +201,12 @@ func (l *locator) probe(window []byte) (p probe) {
 		_, count := l.dec.StackIndex(depth)
 		switch {
 		case depth == 0:
-			p.closed, p.resume = true, offset
+			p.closed = true
+			p.resume = offset
 			return p
 		case depth > maxDepth:
-			p.deep, p.resume = true, bytes.LastIndexByte(window[:offset], '\n')+1
+			p.deep = true
+			p.resume = bytes.LastIndexByte(window[:offset], '\n') + 1
 			return p
 		case token.Kind() == '{' && depth > 1 && window[offset-2] == '\n' && !p.version && !p.section:
 			p.resume = offset - 1 // a line was cut short, and this starts the next

@@ -115,7 +115,8 @@ func TestSourceFailuresAreNotThePlansFault(t *testing.T) {
 		for i, failing := range sources {
 			for good := range 2 { // passes before the failure
 				_, err := Summarize(t.Context(), func() (io.ReadCloser, error) {
-					if good--; good >= 0 {
+					good--
+					if good >= 0 {
 						return source(plan)()
 					}
 					return failing()
@@ -167,7 +168,8 @@ func TestHugeElementIsRefusedInTime(t *testing.T) {
 	accepting, err := allocated(maxElement - 1<<20)
 	must(t, err)
 	refusing, err := allocated(maxElement + 1<<20)
-	if t.Logf("%d MiB allocated to accept, %d to refuse", accepting>>20, refusing>>20); refusing > accepting+1<<20 {
+	t.Logf("%d MiB allocated to accept, %d to refuse", accepting>>20, refusing>>20)
+	if refusing > accepting+1<<20 {
 		t.Error("refusing costs more")
 	}
 	if !errors.Is(err, ErrNotAPlan) || !strings.Contains(err.Error(), "128 MiB") {

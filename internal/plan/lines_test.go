@@ -67,11 +67,13 @@ func TestChangeDeepInALargeText(t *testing.T) {
 	if got := drawn(a.Lines); got != want || a.Note != noteInParts {
 		t.Errorf("got %.300s, %q", got, a.Note)
 	}
-	if a = changeOf(t, `"a\nb"`, toJSON(t, after))[0]; !strings.HasSuffix(drawn(a.Lines), "|(the rest is too large to show)") {
+	a = changeOf(t, `"a\nb"`, toJSON(t, after))[0]
+	if !strings.HasSuffix(drawn(a.Lines), "|(the rest is too large to show)") {
 		t.Errorf("%d lines, and no word of the rest", len(a.Lines))
 	}
 	long := strings.Repeat("x", 2*maxShown)
-	if a = changeOf(t, `"`+long+`old"`, `"`+long+`new"`)[0]; !strings.HasSuffix(drawn(a.Lines), "|-old|+new") {
+	a = changeOf(t, `"`+long+`old"`, `"`+long+`new"`)[0]
+	if !strings.HasSuffix(drawn(a.Lines), "|-old|+new") {
 		t.Error("a change past the cut of a long line cannot be seen")
 	}
 }

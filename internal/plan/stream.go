@@ -104,7 +104,8 @@ func endsWithin(parts ...[]byte) bool {
 			case escaped:
 				escaped = false
 			case b == '"':
-				if inString = !inString; !inString && depth == 0 {
+				inString = !inString
+				if !inString && depth == 0 {
 					return true
 				}
 			case inString:
@@ -112,7 +113,8 @@ func endsWithin(parts ...[]byte) bool {
 			case b == '{' || b == '[':
 				depth++
 			case b == '}' || b == ']':
-				if depth--; depth <= 0 {
+				depth--
+				if depth <= 0 {
 					return true
 				}
 			}

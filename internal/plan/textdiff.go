@@ -40,7 +40,8 @@ func (w *lineWriter) hiddenIn(s value) (sum uint64) {
 
 func (w *lineWriter) wholeText(kind api.LineKind, s value) {
 	for line := range w.maskedLines(s) {
-		if w.add(kind, line.Text); w.full() {
+		w.add(kind, line.Text)
+		if w.full() {
 			return
 		}
 	}

@@ -40,7 +40,8 @@ func (v value) isEmpty() bool {
 func (v value) fits(limit int) bool {
 	for i, n := 0, 0; i < len(v) && limit >= 0; i += n {
 		r, size := utf8.DecodeRune(v[i:])
-		if n = size; r == '\\' {
+		n = size
+		if r == '\\' {
 			_, n = lex.Unescape(v[i:])
 		}
 		if !lex.IsSpace(v[i]) {
@@ -73,7 +74,8 @@ func measure(b []byte) (length, deepest int) {
 			depth++
 			deepest = max(deepest, depth)
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, deepest
 			}
 		}
@@ -288,11 +290,13 @@ func (v value) plainNumber() []byte {
 	if negative {
 		plain = append(plain, '-')
 	}
-	if whole = bytes.TrimLeft(digits[:point], "0"); len(whole) == 0 {
+	whole = bytes.TrimLeft(digits[:point], "0")
+	if len(whole) == 0 {
 		whole = []byte("0")
 	}
 	plain = append(plain, whole...)
-	if fraction = bytes.TrimRight(digits[point:], "0"); len(fraction) > 0 {
+	fraction = bytes.TrimRight(digits[point:], "0")
+	if len(fraction) > 0 {
 		plain = append(append(plain, '.'), fraction...)
 	}
 	return plain

@@ -86,7 +86,8 @@ func TestNothingDoubtfulReadsAsClean(t *testing.T) {
 	}
 	for state, warnings := range map[api.RunState]int{api.Succeeded: 0, api.Running: 1, api.Lost: 1, api.Failed: 1} {
 		var p Plan
-		if p.AddRecord(api.Record{State: state}); len(p.Warnings) != warnings {
+		p.AddRecord(api.Record{State: state})
+		if len(p.Warnings) != warnings {
 			t.Errorf("%s: got %q", state, p.Warnings)
 		}
 	}

@@ -65,7 +65,8 @@ func startSpecChecker(t *testing.T, opts servertest.Options) *specChecker {
 	served := httptest.NewRecorder()
 	c.ServeHTTP(served, httptest.NewRequest(http.MethodGet, "/openapi.yaml", nil))
 	var err error
-	if c.spec, err = openapi3.NewLoader().LoadFromData(served.Body.Bytes()); err != nil {
+	c.spec, err = openapi3.NewLoader().LoadFromData(served.Body.Bytes())
+	if err != nil {
 		t.Fatal(err)
 	}
 	if err := c.spec.Validate(t.Context()); err != nil {
@@ -152,7 +153,8 @@ func TestOpenAPIDescribesEveryRouteFieldAndCode(t *testing.T) {
 			described = append(described, method+" "+path)
 		}
 	}
-	if slices.Sort(described); !slices.Equal(described, c.Routes()) {
+	slices.Sort(described)
+	if !slices.Equal(described, c.Routes()) {
 		t.Errorf("described:\n%s\n\nserved:\n%s", strings.Join(described, "\n"), strings.Join(c.Routes(), "\n"))
 	}
 

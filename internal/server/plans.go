@@ -58,7 +58,8 @@ func (s *Server) summary(r *request) error {
 // planOptions shows a caller no more of a plan without markers than it could download.
 func (s *Server) planOptions(r *request, layers ...artifact.Layer) (opts plan.Options, err error) {
 	for _, layer := range layers {
-		if opts.TrustUnmarked, err = s.cfg.Policy.Allows(r.ctx, r.caller, layer.Namespace().String(), auth.GetArtifacts); !opts.TrustUnmarked {
+		opts.TrustUnmarked, err = s.cfg.Policy.Allows(r.ctx, r.caller, layer.Namespace().String(), auth.GetArtifacts)
+		if !opts.TrustUnmarked {
 			break
 		}
 	}
@@ -94,7 +95,8 @@ func (s *Server) diff(r *request) error {
 	}
 	fromLayer := layer
 	if r.query.Has("fromLayer") {
-		if fromLayer, err = s.otherLayer(r, r.query.Get("fromLayer"), auth.GetViews); err != nil {
+		fromLayer, err = s.otherLayer(r, r.query.Get("fromLayer"), auth.GetViews)
+		if err != nil {
 			return fmt.Errorf("fromLayer: %w", err)
 		}
 	}
