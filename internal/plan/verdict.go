@@ -71,7 +71,7 @@ func (f *findings) comparePair(from, to entry) (different bool) {
 			sides[k] = both
 		}
 	}
-	slices.SortStableFunc(keys, func(a, b key) int { return cmp.Compare(a.aspect, b.aspect) })
+	slices.SortFunc(keys, func(a, b key) int { return cmp.Or(cmp.Compare(a.aspect, b.aspect), cmp.Compare(a.name, b.name)) })
 
 	address := code(to.Address)
 	var values, doubts []string
