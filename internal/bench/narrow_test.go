@@ -56,7 +56,7 @@ func (l *lab) narrowWrites(b *testing.B) {
 // trips has the longest chain of calls that each waited for the one before, and the number of all calls.
 type trips struct{ depth, calls int }
 
-func (t trips) String() string { return fmt.Sprintf("%d round trips, %d calls", t.depth, t.calls) }
+func (t trips) String() string { return fmt.Sprintf("round trips: %d, calls: %d", t.depth, t.calls) }
 
 type tripCounter struct {
 	mu       sync.Mutex

@@ -60,11 +60,19 @@ func (k *Keeper) Admit(ctx context.Context, w Write, store func(*history.Run) er
 	if w.mayBegin() {
 		return k.admitClaiming(ctx, w, store)
 	}
-	run, err := k.index.Load(ctx, w.ID.Run)
+	run, err := k.load(ctx, w)
 	if err != nil {
 		return err
 	}
 	return k.carryOut(ctx, w, run, store)
+}
+
+// load reads ahead only for a whole file. Storing anything else reads the record anyway.
+func (k *Keeper) load(ctx context.Context, w Write) (*history.Run, error) {
+	if w.SHA256 != nil {
+		return k.index.LoadForAttempt(ctx, w.ID.Run, w.ID.Attempt)
+	}
+	return k.index.Load(ctx, w.ID.Run)
 }
 
 // carryOut acts on the verdict. If that is begin, w has won its claim.
