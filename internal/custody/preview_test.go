@@ -30,6 +30,10 @@ func TestPreviewsChangeNothingOfMains(t *testing.T) {
 		r := newReplica(t)
 		viewer := r.job("viewer", "", auth.GetViews, auth.ListRuns, auth.GetRuns)
 		for i, step := range steps {
+			if withPreviews {
+				name, _, _ := strings.Cut(step[0][0], "/")
+				takeName(r.job("pr", "1", auth.CreatePreviews), name)
+			}
 			for _, write := range step {
 				r.admin().put(write[0], write[1])
 			}
@@ -37,7 +41,7 @@ func TestPreviewsChangeNothingOfMains(t *testing.T) {
 				addPreviews(r.job("pr", "1", auth.CreatePreviews), fmt.Sprint("pr", i))
 			}
 			seen = append(seen,
-				ofAnyRun.ReplaceAllString(viewer.want(200, "", "GET", "/v1/namespaces/team/status", ""), `"plan":{`),
+				ofAnyRun.ReplaceAllString(viewer.want(200, "", "GET", "/v1/namespaces/team/status", ""), ""),
 				viewer.want(200, "", "GET", "latest/latest/summary", ""),
 			)
 		}
@@ -63,6 +67,13 @@ func TestPreviewsChangeNothingOfMains(t *testing.T) {
 	}
 }
 
+// takeName stores a preview in a run that main is about to use, above main's attempt.
+func takeName(job caller, run string) {
+	job.put(run+"/7/record", previewing)
+	job.put(run+"/7/plan.json", planOf("delete", "an-ordinary-word"))
+	job.put(run+"/7/record", previewed)
+}
+
 // addPreviews stores one that succeeded and marks other text as secret, one with no plan in it, one that failed and one that runs on.
 func addPreviews(job caller, name string) {
 	for _, kind := range []string{"a", "b", "c", "d"} {
@@ -78,8 +89,8 @@ func addPreviews(job caller, name string) {
 
 var (
 	deletedPath = regexp.MustCompile(`"path":"[^"]*"`)
-	// Status shows the newest run and its short diff, whatever its kind.
-	ofAnyRun = regexp.MustCompile(`"latestRun":.*?"plan":\{`)
+	// Status shows the newest run, its short diff and what is running, whatever their kind.
+	ofAnyRun = regexp.MustCompile(`"latestRun":.*?"plan":\{|"running":\[.*?\]`)
 	// A time's length varies, and with it a record's size.
 	varying = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|"(requestId|size|bytes)":[^,}]*`)
 )
