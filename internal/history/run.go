@@ -68,7 +68,7 @@ func KindOf(held artifact.Set, record *api.Record) api.Kind {
 
 // Undated returns what an attempt that holds held did, but not when.
 func (r *Run) Undated(number int, held artifact.Set) *timeline.Attempt {
-	a := Inferred(timeline.ID{Run: r.Name(), Attempt: number}, held, r.Files.Names().HasAny(artifact.PlanFiles))
+	a := Inferred(timeline.ID{Run: r.Name(), Attempt: number}, held, r.WithoutPreviews().Files.Names().HasAny(artifact.PlanFiles))
 	record := r.records[number]
 	if record.unreadable != nil {
 		a.Unreadable = record.unreadable.Error()

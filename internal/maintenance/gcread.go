@@ -99,8 +99,13 @@ func (m *Maintainer) readTimelines(ctx context.Context, c *collection) error {
 		if err != nil {
 			return err
 		}
+		held := c.scanned[r.Name].Held
+		if official := run.WithoutPreviews(); official != run {
+			run = official
+			held = official.Files.Names()
+		}
 		record, _ := run.Record(run.Current)
-		r.Kind = history.KindOf(c.scanned[r.Name].Held, record)
+		r.Kind = history.KindOf(held, record)
 		r.Speculative = record != nil && record.Speculative
 		r.Refused = record != nil && record.State == api.Refused
 		if r.Unlisted && len(asWritten) > 0 {
