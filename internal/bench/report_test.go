@@ -42,6 +42,7 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("history", l.history)
 	b.Run("status", l.status)
 	b.Run("summary", l.summary)
+	b.Run("compare", l.compare)
 	b.Run("gc", l.gc)
 	b.Run("behind", l.behind)
 	b.Run("fleet", l.fleetStatus)
@@ -49,6 +50,7 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("import", l.duringImport)
 	b.Run("series", l.series)
 	b.Run("search", l.search)
+	b.Run("commit", l.commit)
 	b.Run("narrow-writes", l.narrowWrites)
 }
 

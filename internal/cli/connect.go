@@ -103,7 +103,7 @@ func (c *connection) chooseToken(audienceGiven bool) (err error) {
 		c.tokenFile = os.Getenv("PLANSTORE_TOKEN_FILE")
 		c.serviceAccount = os.Getenv("PLANSTORE_SERVICE_ACCOUNT")
 	}
-	literal := strings.TrimSpace(strings.TrimPrefix(os.Getenv("PLANSTORE_TOKEN"), "\ufeff"))
+	inVariable := strings.TrimSpace(os.Getenv("PLANSTORE_TOKEN")) != ""
 	gitHub, inGitHub := client.GitHubActionsToken(c.audience)
 	switch {
 	case c.tokenFile != "" && c.serviceAccount != "":
@@ -113,7 +113,7 @@ func (c *connection) chooseToken(audienceGiven bool) (err error) {
 		c.ifRejected = fmt.Sprintf("Check that the server runs in the kubeconfig's cluster and accepts --audience %s.", c.audience)
 	case c.cluster != cluster{}:
 		return usagef("--kubeconfig and --context are for minting a token: add --service-account NS/NAME")
-	case inGitHub && c.tokenFile == "" && literal == "":
+	case inGitHub && c.tokenFile == "" && !inVariable:
 		if c.audience == "" {
 			return usagef("--audience is empty: name that of the server's grant, such as planstore")
 		}
@@ -124,8 +124,8 @@ func (c *connection) chooseToken(audienceGiven bool) (err error) {
 	case c.tokenFile != "":
 		c.token = client.TokenFile(c.tokenFile)
 		c.ifRejected = fmt.Sprintf("The token came from %s. With a kubeconfig, --service-account NS/NAME mints a fresh one.", c.tokenFile)
-	case literal != "":
-		c.token = client.StaticToken(literal)
+	case inVariable:
+		c.token = client.TokenVariable("PLANSTORE_TOKEN")
 		c.ifRejected = "The token came from PLANSTORE_TOKEN. Check that it has not expired, and that a grant of the server's has its issuer and audience."
 	default:
 		c.token = c.localToken

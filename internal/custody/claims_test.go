@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/planstore/planstore/internal/approval"
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/auth"
 	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/internal/blob/blobtest"
 	"github.com/planstore/planstore/internal/server/servertest"
 )
 
@@ -140,4 +142,11 @@ func TestAnOldClaimLapses(t *testing.T) {
 	if left := r.claims(); len(left) > 0 {
 		t.Errorf("claims are left: %q", left)
 	}
+}
+
+func TestABeginnerThatIsDeclinedFreesItsNumber(t *testing.T) {
+	rule := approval.Rule{Layers: []string{"*/*"}, When: approval.Destroys, Approvals: 1, Expires: approval.DefaultExpires}
+	r := startReplica(t, blobtest.NewMemory(), servertest.Options{Protect: approval.Rules{rule}})
+	r.admin().want(409, "not_approved", "PUT", "r/0/record", `{"action":"apply","state":"running"}`, claimHeader, "a")
+	r.admin().put("r/0/record", planning, claimHeader, "b")
 }

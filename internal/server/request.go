@@ -141,18 +141,6 @@ func selectorOf(layer artifact.Layer, runName, attemptName string) (history.Sele
 	return sel, err
 }
 
-// writeTarget returns the file that a write is for, which cannot be "latest".
-func (s *Server) writeTarget(r *request, name artifact.Name) (id artifact.ID, err error) {
-	r.action, id.Name = "write", name
-	if id.Run, err = s.run(r, auth.CreateArtifacts); err != nil {
-		return id, err
-	}
-	if id.Attempt, err = artifact.ParseAttempt(r.arg("attempt")); err == nil {
-		r.target = id
-	}
-	return id, err
-}
-
 // resolve returns the exact artifact that the path means, and names it in Content-Location.
 func (s *Server) resolve(r *request, name artifact.Name, leaf string, perms ...auth.Permission) (artifact.ID, error) {
 	sel, err := s.selector(r, perms...)

@@ -22,6 +22,18 @@ func StaticToken(token string) TokenSource {
 	return func(context.Context) (string, error) { return token, nil }
 }
 
+// TokenVariable reads the token from a variable of the environment, once. It may
+// have white space around it, and the byte order mark of a file that it came from.
+func TokenVariable(name string) TokenSource {
+	token := strings.TrimSpace(strings.TrimPrefix(os.Getenv(name), "\ufeff"))
+	return func(context.Context) (string, error) {
+		if err := checkToken(token); err != nil {
+			return "", fmt.Errorf("%s: %w", name, err)
+		}
+		return token, nil
+	}
+}
+
 // TokenFile reads the token from a file before every request, and so follows a
 // projected service-account token as it rotates. The file may be UTF-8 or
 // UTF-16, with or without a byte order mark and line ends. A pipe is read once.
