@@ -43,7 +43,7 @@ items:
       roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pages-reader}, subjects: [{kind: User, name: "oidc:operator@example.com"}]}
 `
 
-// briefly is how long the shortest tokens of the accounts renewed, vouched and lapsing last.
+// briefly is how long some accounts' tokens last.
 const briefly = 8 * time.Second
 
 // An office is what people meet: a provider, and two replicas behind a proxy
@@ -173,6 +173,7 @@ func (o *office) startProvider(clientSecret string) {
 		},
 		"tokens": claims{
 			"renewed": claims{"id": brief, "access": brief, "refresh": true},
+			"leaving": claims{"id": brief, "access": brief, "refresh": true},
 			"vouched": claims{"id": brief},
 			"lapsing": claims{"id": brief, "access": brief},
 		},
@@ -182,6 +183,7 @@ func (o *office) startProvider(clientSecret string) {
 			"newcomer":   claims{"email": "newcomer@example.com", "email_verified": true},
 			"unverified": claims{"email": "operator@example.com", "email_verified": false},
 			"renewed":    member("renewed"),
+			"leaving":    member("leaving"),
 			"vouched":    member("vouched"),
 			"lapsing":    member("lapsing"),
 			"overage": claims{

@@ -58,6 +58,7 @@ func (o *office) testShortTokens(t *testing.T) {
 		size += int64(len(line)) + 1
 	}
 	write("before the tokens expire")
+	copied := o.signOutAndKeepCookies(t, "leaving")
 	followers := map[string]*tab{}
 	for _, account := range []string{"renewed", "vouched", "lapsing"} {
 		b := o.arrive(t, account, live)
@@ -83,19 +84,21 @@ func (o *office) testShortTokens(t *testing.T) {
 	form.typeInto("[name=address]", "terraform_data.*"+kb.Enter)
 	form.until(`location.pathname === "/ui/-/search" && document.querySelector("[name=address]")?.defaultValue === "terraform_data.*"`)
 
-	// A copy of the cookies is not renewed once the person has signed out.
-	b := followers["renewed"]
-	if status := b.open("/ui/shop"); status != http.StatusOK {
-		t.Fatalf("a renewed session gets %d", status)
-	}
-	var copied []string
+	// Signing out has revoked the refresh token, so a copy of the cookies is not renewed.
+	o.replicas[0].in(t).as("").get("/ui/shop", "Cookie", copied).is(http.StatusUnauthorized)
+}
+
+// signOutAndKeepCookies returns the Cookie header of a session that has been ended.
+func (o *office) signOutAndKeepCookies(t *testing.T, account string) string {
+	b := o.arrive(t, account, "/ui/-/search")
+	b.shows("Find a resource")
+	var cookies []string
 	for _, cookie := range b.sessionCookies() {
-		copied = append(copied, cookie.Name+"="+cookie.Value)
+		cookies = append(cookies, cookie.Name+"="+cookie.Value)
 	}
 	b.click(".reader button")
 	b.shows("You are signed out")
-	time.Sleep(briefly)
-	o.replicas[0].in(t).as("").get("/ui/shop", "Cookie", strings.Join(copied, "; ")).is(http.StatusUnauthorized)
+	return strings.Join(cookies, "; ")
 }
 
 func (o *office) testLinkToALine(t *testing.T) {
