@@ -63,7 +63,7 @@ func TestWhatTheHolderOfAGrantIsTold(t *testing.T) {
 	job.want(http.StatusOK, `[{"name":"team"}]`, http.MethodGet, "/v1/namespaces", "")
 	job.want(http.StatusForbidden, "", http.MethodPost, "/v1/maintenance/usage", "")
 
-	refusal := job.want(http.StatusForbidden, `ref=\"refs/pull/7/merge\"`, http.MethodGet, netRun+"plan.bin", "")
+	refusal := job.want(http.StatusForbidden, `ref="refs/pull/7/merge"`, http.MethodGet, netRun+"plan.bin", "")
 	if strings.Contains(refusal.text+answer.text, "hidden") {
 		t.Errorf("the caller learns what another grant wants: %s", refusal.text)
 	}
@@ -72,7 +72,7 @@ func TestWhatTheHolderOfAGrantIsTold(t *testing.T) {
 
 	stranger := s.as(github.Token(claims.With(issuer.Claims{"repository_id": "1"})))
 	stranger.want(http.StatusOK, `"permissions":[]`, http.MethodGet, "/v1/whoami?namespace=team", "")
-	if refusal := stranger.want(http.StatusForbidden, `repository_id=\"1\"`, http.MethodGet, "/v1/namespaces", ""); strings.Contains(refusal.text, "4711") {
+	if refusal := stranger.want(http.StatusForbidden, `repository_id="1"`, http.MethodGet, "/v1/namespaces", ""); strings.Contains(refusal.text, "4711") {
 		t.Errorf("a stranger learns what a grant wants: %s", refusal.text)
 	}
 	logs(`the grant on line 2: repository_id is \"1\", not \"4711\"`)
