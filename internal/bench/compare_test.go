@@ -31,8 +31,8 @@ func (l *lab) compare(b *testing.B) {
 		took := inTurns(3,
 			func(int) { answer = t.read(b, layerPath(namespace, "layer")+"/diff?from=base&to="+other.run) },
 			func(int) {
-				t.read(b, attemptPath(namespace, "layer", "base")+"/changes")
-				t.read(b, attemptPath(namespace, "layer", other.run)+"/changes")
+				t.read(b, attemptPath(namespace, "layer", "base")+"changes")
+				t.read(b, attemptPath(namespace, "layer", other.run)+"changes")
 			})
 		var diff client.Diff
 		must(b, json.Unmarshal(answer, &diff))
