@@ -1,4 +1,4 @@
-package core
+package core_test
 
 import (
 	"fmt"
@@ -57,13 +57,19 @@ func (j *job) state() api.RunState {
 	return api.Succeeded
 }
 
-func (j *job) unfinished() bool  { return j.record != nil && j.record.State == api.Running }
+func (j *job) unfinished() bool { return j.record != nil && j.record.State == api.Running }
+
 func (j *job) speculative() bool { return j.record != nil && j.record.Speculative }
-func (j *job) holdsPlan() bool   { return j.held.HasAny(artifact.PlanFiles) && !j.unfinished() }
-func (j *job) readable() bool    { return j.held.Has(artifact.PlanJSON) }
-func (j *job) isPlan() bool      { return j.holdsPlan() && !j.speculative() }
-func (j *job) isApply() bool     { return j.action() == api.KindApply }
-func (j *job) applied() bool     { return j.isApply() && j.state() == api.Succeeded }
+
+func (j *job) holdsPlan() bool { return j.held.HasAny(artifact.PlanFiles) && !j.unfinished() }
+
+func (j *job) readable() bool { return j.held.Has(artifact.PlanJSON) }
+
+func (j *job) isPlan() bool { return j.holdsPlan() && !j.speculative() }
+
+func (j *job) isApply() bool { return j.action() == api.KindApply }
+
+func (j *job) applied() bool { return j.isApply() && j.state() == api.Succeeded }
 
 type model struct {
 	// jobs are newest first.
@@ -156,7 +162,7 @@ func (m *model) seriesStart(plan *job) *job {
 	return start
 }
 
-// search words its answer as the function of that name does.
+// Search words its answer as the function of that name does.
 func (m *model) search(q views.Query) string {
 	var hits, gaps []string
 	for _, j := range m.jobs {

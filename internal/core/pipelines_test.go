@@ -1,4 +1,4 @@
-package core
+package core_test
 
 import (
 	"errors"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/core"
+	. "github.com/planstore/planstore/internal/core/coretest"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/livelog"
@@ -29,7 +31,7 @@ import (
 func TestPipelineSimulation(t *testing.T) {
 	for seed := range *simulationSeeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			p := &pipelines{simulation: &simulation{world: newWorld(t), seed: seed, rand: rand.New(rand.NewPCG(seed, 1))}}
+			p := &pipelines{simulation: &simulation{World: NewWorld(t), seed: seed, rand: rand.New(rand.NewPCG(seed, 1))}}
 			for p.step < 350 {
 				p.advance()
 			}
@@ -43,14 +45,14 @@ type pipelines struct {
 }
 
 // retry calls f on one replica after another until it succeeds, as a runner does.
-func (p *pipelines) retry(f func(*Core) error) {
-	p.t.Helper()
+func (p *pipelines) retry(f func(*core.Core) error) {
+	p.T.Helper()
 	for range 500 {
 		p.step++
-		p.pass(time.Millisecond)
+		p.Pass(time.Millisecond)
 		if err := f(p.pickReplica()); err == nil {
 			return
-		} else if !errors.Is(err, errInjected) {
+		} else if !errors.Is(err, ErrInjected) {
 			p.failf("%v", err)
 		}
 	}
@@ -67,15 +69,15 @@ func (p *pipelines) pick(holds func(*job) bool) *job {
 }
 
 func (p *pipelines) send(j *job) {
-	p.retry(func(s *Core) error {
-		_, err := s.Store.PutRecord(p.t.Context(), p.run(j.Run), j.Attempt, *j.record)
+	p.retry(func(s *core.Core) error {
+		_, err := s.Store.PutRecord(p.T.Context(), p.Run(j.Run), j.Attempt, *j.record)
 		return err
 	})
 }
 
 func (p *pipelines) store(j *job, name artifact.Name, text string) {
-	p.retry(func(s *Core) error {
-		_, err := s.Store.Put(p.t.Context(), p.id(j.Run, j.Attempt, name), upload(text))
+	p.retry(func(s *core.Core) error {
+		_, err := s.Store.Put(p.T.Context(), p.ID(j.Run, j.Attempt, name), Upload(text))
 		return err
 	})
 	j.held |= name.Set()
@@ -83,7 +85,7 @@ func (p *pipelines) store(j *job, name artifact.Name, text string) {
 
 func (p *pipelines) advance() {
 	p.step++
-	p.pass([]time.Duration{time.Millisecond, time.Second, 3 * time.Second, 20 * time.Second, 70 * time.Second, 5 * time.Hour}[p.rand.IntN(6)])
+	p.Pass([]time.Duration{time.Millisecond, time.Second, 3 * time.Second, 20 * time.Second, 70 * time.Second, 5 * time.Hour}[p.rand.IntN(6)])
 	running := p.pick((*job).unfinished)
 	switch roll := p.rand.IntN(100); {
 	case running == nil && roll < 45 || roll < 8:
@@ -97,7 +99,7 @@ func (p *pipelines) advance() {
 	case roll < 21:
 		running.printed = fmt.Sprintln("the whole log, at step", p.step)
 		running.acknowledged = len(running.printed)
-		p.pass(3 * time.Minute) // a PUT would wait for a sealing whose replica has just died
+		p.Pass(3 * time.Minute) // a PUT would wait for a sealing whose replica has just died
 		p.store(running, artifact.RunLog, running.printed)
 	case roll < 45:
 		p.finish(running)
@@ -109,20 +111,20 @@ func (p *pipelines) advance() {
 		p.check()
 	case roll < 91:
 		if j := p.pick(func(*job) bool { return true }); j != nil {
-			p.retry(func(s *Core) error { return s.Index.DeleteRun(p.t.Context(), p.run(j.Run)) })
+			p.retry(func(s *core.Core) error { return s.Index.DeleteRun(p.T.Context(), p.Run(j.Run)) })
 			p.sync()
 		}
 	case roll < 99:
 		p.collect()
 	default:
-		_ = p.pickReplica().Maintenance.Rewrite(p.t.Context(), new(maintenance.Job), 0)
+		_ = p.pickReplica().Maintenance.Rewrite(p.T.Context(), new(maintenance.Job), 0)
 	}
 }
 
 // newJob takes the next attempt of one of a few names, or a name of its own.
 func (p *pipelines) newJob(names ...string) *job {
 	names = append(names, fmt.Sprint("r", p.step))
-	j := &job{PlanSource: api.PlanSource{Run: names[p.rand.IntN(len(names))]}, began: p.time()}
+	j := &job{PlanSource: api.PlanSource{Run: names[p.rand.IntN(len(names))]}, began: p.Now()}
 	if p.numbers == nil {
 		p.numbers = map[string]int{}
 	}
@@ -150,8 +152,8 @@ func (p *pipelines) print(j *job) {
 	p.step++
 	j.printed += fmt.Sprintln("line", p.step)
 	from := max(0, j.acknowledged-p.rand.IntN(3))
-	s, id := p.pickReplica(), p.id(j.Run, j.Attempt, artifact.RunLog)
-	log, err := s.Logs.Append(p.t.Context(), id, int64(from), []byte(j.printed[from:]), 1<<20)
+	s, id := p.pickReplica(), p.ID(j.Run, j.Attempt, artifact.RunLog)
+	log, err := s.Logs.Append(p.T.Context(), id, int64(from), []byte(j.printed[from:]), 1<<20)
 	if _, refused := errors.AsType[*livelog.ConflictError](err); refused || err == nil && int(log.Size) != len(j.printed) {
 		p.failf("%s: %+v, %v after %d bytes", id, log, err, len(j.printed))
 	}
@@ -159,21 +161,21 @@ func (p *pipelines) print(j *job) {
 		j.acknowledged = len(j.printed)
 	}
 	if log.Fragmented {
-		_ = s.Logs.Join(p.t.Context(), id)
+		_ = s.Logs.Join(p.T.Context(), id)
 	}
 }
 
 func (p *pipelines) storePlan(j *job) {
-	text := emptyPlan
+	text := EmptyPlan
 	if n := p.rand.IntN(2 + int(p.seed%3)); n > 0 {
 		j.address = fmt.Sprint("a.v", n)
-		text = planDeleting(j.address)
+		text = PlanDeleting(j.address)
 	}
 	p.store(j, artifact.PlanJSON, text)
 	p.store(j, artifact.ShortDiff, "diff")
 	p.store(j, artifact.PlanBin, "PK"+text)
 	if j.record != nil {
-		j.record.SHA256 = digestsOf(text)
+		j.record.SHA256 = DigestsOf(text)
 	}
 }
 
@@ -202,7 +204,7 @@ func (p *pipelines) runPod() {
 	default:
 		p.storePlan(j)
 	}
-	j.began = p.time()
+	j.began = p.Now()
 	p.toHead(j)
 }
 
@@ -216,13 +218,13 @@ func (p *pipelines) uploadAgain() {
 // sync takes deletions into the model, and which of its running attempts are lost. It returns what is gone.
 func (p *pipelines) sync() (gone []*job) {
 	for _, j := range p.jobs {
-		r := must(p.Index.Load(p.t.Context(), p.run(j.Run)))
+		r := Must(p.Index.Load(p.T.Context(), p.Run(j.Run)))
 		j.held = r.Files.Of(j.Attempt)
 		record, _ := r.Record(j.Attempt)
 		j.lost = record != nil && record.State == api.Lost
 		j.heard = time.Time{}
 		if j.lost {
-			j.heard = timeline.Timeline{Attempts: must(p.Index.Attempts(p.t.Context(), r))}.Find(j.PlanSource).Heard
+			j.heard = timeline.Timeline{Attempts: Must(p.Index.Attempts(p.T.Context(), r))}.Find(j.PlanSource).Heard
 		}
 		if !j.held.HasAny(artifact.Anything) {
 			gone = append(gone, j)
@@ -241,8 +243,8 @@ func (p *pipelines) collect() {
 		wasRunning[j] = j.state() == api.Running
 	}
 	policy := retention.Policy{OlderThan: time.Duration(p.rand.IntN(2)) * units.Day, KeepPlans: p.rand.IntN(6), KeepApplies: p.rand.IntN(3) - 1, KeepFailed: p.rand.IntN(3)}
-	s, _ := p.crashingAt(envelope.Format{}, 1+p.rand.Int64N(int64(20+20*len(p.jobs))))
-	_ = s.Maintenance.GC(p.t.Context(), new(maintenance.Job), policy)
+	s, _ := p.CrashingAt(envelope.Format{}, 1+p.rand.Int64N(int64(20+20*len(p.jobs))))
+	_ = s.Maintenance.GC(p.T.Context(), new(maintenance.Job), policy)
 
 	for _, j := range p.sync() {
 		changed := j.isApply() && (plans[j] == nil || plans[j].address != "")
@@ -255,8 +257,8 @@ func (p *pipelines) collect() {
 			p.failf("gc kept %v and deleted its plan", j)
 		}
 		// Part of a log may be gone, if gc was killed inside its run.
-		if got, _ := readLog(p.t.Context(), p.Core, p.id(j.Run, j.Attempt, artifact.RunLog)); len(got) < j.acknowledged {
-			p.must(p.Index.DeleteRun(p.t.Context(), p.run(j.Run)))
+		if got, _ := ReadLog(p.T.Context(), p.Core, p.ID(j.Run, j.Attempt, artifact.RunLog)); len(got) < j.acknowledged {
+			p.must(p.Index.DeleteRun(p.T.Context(), p.Run(j.Run)))
 			defer p.sync()
 		}
 	}
@@ -267,10 +269,10 @@ func (p *pipelines) collect() {
 	}
 }
 
-func (p *pipelines) wantLog(s *Core, j *job) {
-	got, err := readLog(p.t.Context(), s, p.id(j.Run, j.Attempt, artifact.RunLog))
+func (p *pipelines) wantLog(s *core.Core, j *job) {
+	got, err := ReadLog(p.T.Context(), s, p.ID(j.Run, j.Attempt, artifact.RunLog))
 	wrong := err != nil && !errors.Is(err, object.ErrNotFound) || len(got) < j.acknowledged || !strings.HasPrefix(j.printed, got)
-	if wrong && !errors.Is(err, errInjected) {
+	if wrong && !errors.Is(err, ErrInjected) {
 		p.failf("the log of %v is %q, %v; want the first %d bytes or more of %q", j, got, err, j.acknowledged, j.printed)
 	}
 }
@@ -280,27 +282,27 @@ func (p *pipelines) check() {
 	if j := p.pick(func(j *job) bool { return j.record != nil }); j != nil {
 		p.wantLog(p.pickReplica(), j)
 	}
-	for name, s := range map[string]*Core{"a replica": p.pickReplica(), "the faultless one": p.Core, "one with nothing derived": p.underived()} {
-		for what, answer := range map[string]func(*Core) (got, want string, err error){"status": p.statusFrom, "timeline": p.timelineFrom, "search": p.searchFrom, "latest plan": p.latestFrom} {
-			if got, want, err := answer(s); !errors.Is(err, errInjected) && (err != nil || got != want) {
+	for name, s := range map[string]*core.Core{"a replica": p.pickReplica(), "the faultless one": p.Core, "one with nothing derived": p.Underived()} {
+		for what, answer := range map[string]func(*core.Core) (got, want string, err error){"status": p.statusFrom, "timeline": p.timelineFrom, "search": p.searchFrom, "latest plan": p.latestFrom} {
+			if got, want, err := answer(s); !errors.Is(err, ErrInjected) && (err != nil || got != want) {
 				p.failf("the %s on %s is\n%s, %v\nwant\n%s\nof %v", what, name, got, err, want, p.jobs)
 			}
 		}
 	}
 }
 
-func (p *pipelines) statusFrom(s *Core) (got, want string, err error) {
-	status, err := s.Views.LayerStatus(p.t.Context(), p.layer, api.AllLayers)
+func (p *pipelines) statusFrom(s *core.Core) (got, want string, err error) {
+	status, err := s.Views.LayerStatus(p.T.Context(), p.Layer, api.AllLayers)
 	if status == nil {
 		return "0", fmt.Sprint(len(p.jobs)), err
 	}
-	if strings.Contains(status.Error, errInjected.Error()) {
-		return "", "", errInjected
+	if strings.Contains(status.Error, ErrInjected.Error()) {
+		return "", "", ErrInjected
 	}
 	m := modelStatus{state: status.State, running: status.Running}
 	if plan := status.Plan; plan != nil {
 		m.plan, m.applied, m.outdated = api.PlanSource{Run: plan.Run, Attempt: plan.Attempt}, plan.Applied, plan.Outdated
-		for _, item := range must(listTimeline(p.t.Context(), p.underived(), views.TimelineFilter{}, 1000)) {
+		for _, item := range Must(ListTimeline(p.T.Context(), p.Underived(), views.TimelineFilter{}, 1000)) {
 			if item.Time.Equal(plan.Since) {
 				m.since = api.PlanSource{Run: item.Run, Attempt: item.Attempt}
 			}
@@ -312,8 +314,8 @@ func (p *pipelines) statusFrom(s *Core) (got, want string, err error) {
 	return m.String(), p.model.status().String(), nil
 }
 
-func (p *pipelines) timelineFrom(s *Core) (got, want string, err error) {
-	items, err := listTimeline(p.t.Context(), s, views.TimelineFilter{}, 1+p.step%20)
+func (p *pipelines) timelineFrom(s *core.Core) (got, want string, err error) {
+	items, err := ListTimeline(p.T.Context(), s, views.TimelineFilter{}, 1+p.step%20)
 	for _, item := range items {
 		got += fmt.Sprint(item.Run, "/", item.Attempt, " ", item.Action, " ", item.State, " ", item.Counts != nil && item.Destroy > 0, "; ")
 	}
@@ -327,14 +329,14 @@ func (p *pipelines) timelineFrom(s *Core) (got, want string, err error) {
 	return got, want, err
 }
 
-func (p *pipelines) searchFrom(s *Core) (got, want string, err error) {
+func (p *pipelines) searchFrom(s *core.Core) (got, want string, err error) {
 	q := views.Query{Address: "a.v1", Applied: p.step%2 == 0}
-	got, err = search(p.t.Context(), s, q, 1+p.step%7)
+	got, err = Search(p.T.Context(), s, q, 1+p.step%7)
 	return got, p.model.search(q), err
 }
 
-func (p *pipelines) latestFrom(s *Core) (got, want string, err error) {
-	id, err := s.Index.Resolve(p.t.Context(), history.Selector{Layer: p.layer}, artifact.PlanBin)
+func (p *pipelines) latestFrom(s *core.Core) (got, want string, err error) {
+	id, err := s.Index.Resolve(p.T.Context(), history.Selector{Layer: p.Layer}, artifact.PlanBin)
 	if errors.Is(err, object.ErrNotFound) {
 		err = nil
 	}
@@ -342,6 +344,6 @@ func (p *pipelines) latestFrom(s *Core) (got, want string, err error) {
 }
 
 func (p *pipelines) toHead(j *job) {
-	j.at = p.time()
+	j.at = p.Now()
 	p.jobs = slices.Insert(slices.DeleteFunc(p.jobs, func(other *job) bool { return other == j }), 0, j)
 }

@@ -1,4 +1,4 @@
-package core
+package core_test
 
 import (
 	"cmp"
@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	"github.com/planstore/planstore/internal/core"
+	. "github.com/planstore/planstore/internal/core/coretest"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/maintenance"
@@ -35,7 +37,7 @@ var simulationSeeds = flag.Uint64("seeds", 40, "how many seeds TestSimulation ru
 func TestSimulation(t *testing.T) {
 	for seed := range *simulationSeeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			s := &simulation{world: newWorld(t), seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), runs: map[string]*modelRun{}}
+			s := &simulation{World: NewWorld(t), seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), runs: map[string]*modelRun{}}
 			for s.step = range 300 {
 				s.advance()
 			}
@@ -87,7 +89,7 @@ func (r *modelRun) highest(want artifact.Set, margin time.Duration) int {
 }
 
 type simulation struct {
-	*world
+	*World
 	seed     uint64
 	step     int
 	rand     *rand.Rand
@@ -97,20 +99,20 @@ type simulation struct {
 }
 
 type simReplica struct {
-	*Core
+	*core.Core
 	dead atomic.Bool
 }
 
-func (s *simulation) pickReplica() *Core {
+func (s *simulation) pickReplica() *core.Core {
 	i := s.rand.IntN(len(s.replicas))
 	if s.replicas[i] == nil || s.replicas[i].dead.Load() {
 		r := new(simReplica)
-		r.Core = s.replica([]envelope.Format{{}, sealed, {Cipher: envelope.Burrito}}[i], func(_ context.Context, op, name string, call func() error) error {
+		r.Core = s.Replica([]envelope.Format{{}, Sealed, {Cipher: envelope.Burrito}}[i], func(_ context.Context, op, name string, call func() error) error {
 			dice := fnv.New32a()
 			fmt.Fprint(dice, op, name, s.seed, s.step)
 			roll := dice.Sum32() % 101
 			if r.dead.Load() {
-				return errInjected
+				return ErrInjected
 			}
 			if roll >= 4*uint32(1+s.seed%3) {
 				return call()
@@ -120,7 +122,7 @@ func (s *simulation) pickReplica() *Core {
 			}
 			r.dead.Store(roll < 2 || r.dead.Load())
 			s.faults.Add(1)
-			return errInjected
+			return ErrInjected
 		})
 		s.replicas[i] = r
 	}
@@ -128,21 +130,21 @@ func (s *simulation) pickReplica() *Core {
 }
 
 func (s *simulation) advance() {
-	s.pass([]time.Duration{time.Millisecond, time.Millisecond, 3 * time.Second, time.Minute, 5 * time.Hour}[s.rand.IntN(5)])
+	s.Pass([]time.Duration{time.Millisecond, time.Millisecond, 3 * time.Second, time.Minute, 5 * time.Hour}[s.rand.IntN(5)])
 	// Seeds with few runs and attempts make operations collide; those with many make long histories.
 	name := fmt.Sprint("r", s.rand.IntN(2+int(s.seed%11)))
 	if s.runs[name] == nil {
 		s.runs[name] = &modelRun{files: map[artifact.ID]string{}, lastWrite: map[artifact.ID]time.Time{}}
 	}
 	names := append(artifact.Names(), artifact.ShortDiff, artifact.ShortDiff, artifact.RunLog, artifact.RunLog)
-	id := s.id(name, []int{0, 0, 2, 10}[s.rand.IntN(1+int(s.seed%4))], names[s.rand.IntN(len(names))])
+	id := s.ID(name, []int{0, 0, 2, 10}[s.rand.IntN(1+int(s.seed%4))], names[s.rand.IntN(len(names))])
 	switch roll := s.rand.IntN(100); {
 	case roll < 20:
 		s.upload(s.pickReplica(), id)
 	case roll < 40: // a runner's uploads, in quick succession
 		replica := s.pickReplica()
-		for _, id.Name = range slices.Sorted(maps.Keys(filesOf("paf"[roll%3:]))) {
-			s.pass(time.Millisecond)
+		for _, id.Name = range slices.Sorted(maps.Keys(FilesOf("paf"[roll%3:]))) {
+			s.Pass(time.Millisecond)
 			s.upload(replica, id)
 		}
 	case roll < 60:
@@ -154,42 +156,42 @@ func (s *simulation) advance() {
 	case roll < 96:
 		s.collect()
 	case roll < 98:
-		_ = s.pickReplica().Maintenance.Reindex(s.t.Context(), new(maintenance.Job))
+		_ = s.pickReplica().Maintenance.Reindex(s.T.Context(), new(maintenance.Job))
 	default:
-		_ = s.pickReplica().Maintenance.Rewrite(s.t.Context(), new(maintenance.Job), time.Hour)
+		_ = s.pickReplica().Maintenance.Rewrite(s.T.Context(), new(maintenance.Job), time.Hour)
 		s.settle(func(artifact.ID) bool { return false })
 	}
 }
 
 func (s *simulation) must(err error) {
-	s.t.Helper()
+	s.T.Helper()
 	if err != nil {
 		s.failf("%v", err)
 	}
 }
 
 func (s *simulation) failf(format string, args ...any) {
-	s.t.Helper()
-	s.t.Fatalf("step %d: %s", s.step, fmt.Sprintf(format, args...))
+	s.T.Helper()
+	s.T.Fatalf("step %d: %s", s.step, fmt.Sprintf(format, args...))
 }
 
 // stored reads the truth, through the replica that meets no faults.
 func (s *simulation) stored(id artifact.ID) (text string, present bool) {
-	text, err := readAll(s.Objects.Open(s.t.Context(), id))
+	text, err := ReadAll(s.Objects.Open(s.T.Context(), id))
 	if err != nil && !errors.Is(err, object.ErrNotFound) {
 		s.failf("%s: %v", id, err)
 	}
 	return text, err == nil
 }
 
-func (s *simulation) upload(replica *Core, id artifact.ID) {
-	run, now := s.runs[id.Run.Name()], s.time()
+func (s *simulation) upload(replica *core.Core, id artifact.ID) {
+	run, now := s.runs[id.Run.Name()], s.Now()
 	text := fmt.Sprint("step ", s.step, " ", id)
 	if id.Name == artifact.PlanJSON {
-		text = []string{emptyPlan, changingPlan}[s.rand.IntN(2)] + fmt.Sprintf("%*s", s.step, "")
+		text = []string{EmptyPlan, ChangingPlan}[s.rand.IntN(2)] + fmt.Sprintf("%*s", s.step, "")
 	}
 	moves := id.Name != artifact.RunLog || !run.held().HasAny(artifact.Results)
-	_, err := replica.Store.Put(s.t.Context(), id, upload(text))
+	_, err := replica.Store.Put(s.T.Context(), id, Upload(text))
 
 	old, had := run.files[id]
 	switch got, present := s.stored(id); {
@@ -205,7 +207,7 @@ func (s *simulation) upload(replica *Core, id artifact.ID) {
 	if err != nil && run.unannounced && s.rand.IntN(8) > 0 {
 		// As a client does, though not always, this sends it again.
 		run.unannounced = wasUnannounced
-		defer s.upload(s.replica(envelope.Format{}, nil), id)
+		defer s.upload(s.Replica(envelope.Format{}, nil), id)
 	}
 	if moves {
 		run.latest = now
@@ -218,20 +220,20 @@ func (s *simulation) upload(replica *Core, id artifact.ID) {
 
 // wantAnswer accepts a fault, or exactly what the model holds; absent is "".
 func (s *simulation) wantAnswer(what, want string, o *envelope.Object, err error) {
-	s.t.Helper()
-	got, err := readAll(o, err)
-	if !errors.Is(err, errInjected) && (got != want || (want == "") != errors.Is(err, object.ErrNotFound)) {
+	s.T.Helper()
+	got, err := ReadAll(o, err)
+	if !errors.Is(err, ErrInjected) && (got != want || (want == "") != errors.Is(err, object.ErrNotFound)) {
 		s.failf("%s is %q, %v; want %q", what, got, err, want)
 	}
 }
 
 func (s *simulation) read(id artifact.ID) {
 	run := s.runs[id.Run.Name()]
-	o, err := s.pickReplica().Objects.Open(s.t.Context(), id)
+	o, err := s.pickReplica().Objects.Open(s.T.Context(), id)
 	s.wantAnswer(id.String(), run.files[id], o, err)
 
 	id.Attempt = run.highest(artifact.Anything, 10*time.Second)
-	o, _, err = s.pickReplica().Store.OpenHighest(s.t.Context(), id.Run, id.Name)
+	o, _, err = s.pickReplica().Store.OpenHighest(s.T.Context(), id.Run, id.Name)
 	s.wantAnswer("the highest "+id.String(), run.files[id], o, err)
 
 	s.readLatest(id.Name)
@@ -239,12 +241,12 @@ func (s *simulation) read(id artifact.ID) {
 
 // readLatest wants what a replica with nothing derived gives, and no attempt that another is surely newer than.
 func (s *simulation) readLatest(name artifact.Name) {
-	got, err := s.pickReplica().Index.Resolve(s.t.Context(), history.Selector{Layer: s.layer}, name)
+	got, err := s.pickReplica().Index.Resolve(s.T.Context(), history.Selector{Layer: s.Layer}, name)
 	unannounced := slices.ContainsFunc(slices.Collect(maps.Values(s.runs)), func(r *modelRun) bool { return r.unannounced })
-	if errors.Is(err, errInjected) || unannounced {
+	if errors.Is(err, ErrInjected) || unannounced {
 		return
 	}
-	if want, wantErr := s.underived().Index.Resolve(s.t.Context(), history.Selector{Layer: s.layer}, name); got != want || (err == nil) != (wantErr == nil) {
+	if want, wantErr := s.Underived().Index.Resolve(s.T.Context(), history.Selector{Layer: s.Layer}, name); got != want || (err == nil) != (wantErr == nil) {
 		s.failf("the latest is %s, %v; with nothing derived it is %s, %v", got, err, want, wantErr)
 	}
 	peers := name.Set()
@@ -290,7 +292,7 @@ func (r *modelRun) dated(attempt int) (at time.Time) {
 
 // history returns the true listing, checked against the model.
 func (s *simulation) history() []api.Run {
-	runs := must(listRuns(s.t.Context(), s.Core, s.layer, 1000))
+	runs := Must(ListRuns(s.T.Context(), s.Core, s.Layer, 1000))
 	seen := map[string]bool{}
 	for i, listed := range runs {
 		run := s.runs[listed.Name]
@@ -314,8 +316,8 @@ func (s *simulation) history() []api.Run {
 
 func (s *simulation) list() {
 	want := s.history()
-	got, err := listRuns(s.t.Context(), s.pickReplica(), s.layer, 1+s.rand.IntN(5))
-	if !errors.Is(err, errInjected) && (err != nil || !slices.EqualFunc(got, want, func(a, b api.Run) bool { return a.Name == b.Name })) {
+	got, err := ListRuns(s.T.Context(), s.pickReplica(), s.Layer, 1+s.rand.IntN(5))
+	if !errors.Is(err, ErrInjected) && (err != nil || !slices.EqualFunc(got, want, func(a, b api.Run) bool { return a.Name == b.Name })) {
 		s.failf("pages give %v, %v; want %v", got, err, want)
 	}
 }
@@ -340,7 +342,7 @@ func (s *simulation) settle(mayGo func(artifact.ID) bool) {
 }
 
 func (s *simulation) delete(run artifact.Run) {
-	err := s.pickReplica().Index.DeleteRun(s.t.Context(), run)
+	err := s.pickReplica().Index.DeleteRun(s.T.Context(), run)
 	s.settle(func(id artifact.ID) bool { return id.Run == run })
 	if err == nil && len(s.runs[run.Name()].files) > 0 {
 		s.failf("%s outlived an acknowledged delete", run)
@@ -353,9 +355,9 @@ func (s *simulation) collect() {
 		KeepPlans: s.rand.IntN(3), KeepApplies: s.rand.IntN(3) - 1, KeepFailed: s.rand.IntN(2), IncludeImported: s.rand.IntN(2) == 0,
 	}
 	before := s.history()
-	latestPlan, noPlan := s.underived().Index.Resolve(s.t.Context(), history.Selector{Layer: s.layer}, artifact.PlanBin)
+	latestPlan, noPlan := s.Underived().Index.Resolve(s.T.Context(), history.Selector{Layer: s.Layer}, artifact.PlanBin)
 	job := new(maintenance.Job)
-	finished := s.pickReplica().Maintenance.GC(s.t.Context(), job, policy) == nil && job.Totals().Failed == 0
+	finished := s.pickReplica().Maintenance.GC(s.T.Context(), job, policy) == nil && job.Totals().Failed == 0
 
 	protected := map[string]bool{}
 	for i, listed := range before {
@@ -366,7 +368,7 @@ func (s *simulation) collect() {
 	}
 	for name, run := range s.runs {
 		for id := range run.files {
-			protected[name] = protected[name] || s.time().Sub(run.lastWrite[id]) < policy.OlderThan
+			protected[name] = protected[name] || s.Now().Sub(run.lastWrite[id]) < policy.OlderThan
 		}
 	}
 	s.settle(func(id artifact.ID) bool { return !protected[id.Run.Name()] })
@@ -388,7 +390,7 @@ func (s *simulation) wantExpiredGone(policy retention.Policy) {
 			first := slices.MinFunc(slices.Collect(maps.Values(s.runs[newer.Name].lastWrite)), time.Time.Compare)
 			return !newer.Imported && slices.Contains(newer.Artifacts, api.PlanBin) && first.Sub(last) > time.Hour
 		})
-		if unwanted && superseded && !listed.Imported && s.time().Sub(last) > policy.OlderThan {
+		if unwanted && superseded && !listed.Imported && s.Now().Sub(last) > policy.OlderThan {
 			s.failf("gc with %+v left %s", policy, listed.Name)
 		}
 	}

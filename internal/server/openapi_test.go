@@ -20,6 +20,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
+	"github.com/planstore/planstore/internal/approval"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/server"
 	"github.com/planstore/planstore/internal/server/servertest"

@@ -1,4 +1,4 @@
-package core
+package maintenance_test
 
 import (
 	"context"
@@ -9,41 +9,42 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
+	. "github.com/planstore/planstore/internal/core/coretest"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/maintenance"
 )
 
 func TestVerifyReportsOnlyAMismatchThatLasts(t *testing.T) {
-	replacePlan := func(w *world) { w.put(w.Core, w.id("p1", 0, artifact.PlanJSON), emptyPlan) }
+	replacePlan := func(w *World) { w.Put(w.Core, w.ID("p1", 0, artifact.PlanJSON), EmptyPlan) }
 	for name, c := range map[string]struct {
-		meanwhile func(w *world)
+		meanwhile func(w *World)
 		want      int64
 	}{
-		"a slow delete": {func(w *world) {
-			slow := w.replica(envelope.Format{}, func(_ context.Context, op, key string, call func() error) error {
-				if op == "delete" && strings.HasSuffix(key, w.id("p1", 0, artifact.Record).Key().String()) {
+		"a slow delete": {func(w *World) {
+			slow := w.Replica(envelope.Format{}, func(_ context.Context, op, key string, call func() error) error {
+				if op == "delete" && strings.HasSuffix(key, w.ID("p1", 0, artifact.Record).Key().String()) {
 					time.Sleep(time.Second)
 				}
 				return call()
 			})
-			if err := slow.Index.DeleteRun(w.t.Context(), w.run("p1")); err != nil {
-				w.t.Error(err)
+			if err := slow.Index.DeleteRun(w.T.Context(), w.Run("p1")); err != nil {
+				w.T.Error(err)
 			}
 		}, 0},
-		"a slow push": {func(w *world) {
+		"a slow push": {func(w *World) {
 			replacePlan(w)
 			time.Sleep(time.Second)
-			w.push("p1", emptyPlan, false)
+			w.Push("p1", EmptyPlan, false)
 		}, 0},
-		"a replaced plan, whose run goes on": {func(w *world) {
+		"a replaced plan, whose run goes on": {func(w *World) {
 			replacePlan(w)
 			time.Sleep(time.Second)
-			w.put(w.Core, w.id("p1", 0, artifact.RunLog), "log")
+			w.Put(w.Core, w.ID("p1", 0, artifact.RunLog), "log")
 		}, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			w := newWorld(t)
-			w.push("p1", changingPlan, false)
+			w := NewWorld(t)
+			w.Push("p1", ChangingPlan, false)
 			var other sync.WaitGroup
 			other.Go(func() { c.meanwhile(w) })
 			synctest.Wait()

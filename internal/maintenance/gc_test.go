@@ -1,4 +1,4 @@
-package core
+package maintenance_test
 
 import (
 	"context"
@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
-	"github.com/planstore/planstore/internal/blob"
+	"github.com/planstore/planstore/internal/core"
+	. "github.com/planstore/planstore/internal/core/coretest"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/maintenance"
@@ -20,32 +21,21 @@ import (
 	"github.com/planstore/planstore/pkg/api"
 )
 
-func keyOf(path string) blob.Key { return must(blob.Prefix{}.ParseKey(path)) }
-
-func (w *world) gc(s *Core, p retention.Policy) api.Totals {
-	w.t.Helper()
-	job := new(maintenance.Job)
-	if err := s.Maintenance.GC(w.t.Context(), job, p); err != nil {
-		w.t.Error(err)
-	}
-	return job.Totals()
-}
-
 // wantOnly checks that the bucket holds those runs, whole, and no trace of any other.
-func (w *world) wantOnly(runs string) {
-	w.t.Helper()
-	w.wantHistory(runs)
+func wantOnly(w *World, runs string) {
+	w.T.Helper()
+	w.WantHistory(runs)
 	names, files := strings.Fields(runs), 0
 	for _, run := range names {
-		files += len(filesOf(run))
+		files += len(FilesOf(run))
 	}
-	if got := w.keysUnder("layers/"); len(got) != files {
-		w.t.Fatalf("want %d files of %s, got %q", files, runs, got)
+	if got := w.KeysUnder("layers/"); len(got) != files {
+		w.T.Fatalf("want %d files of %s, got %q", files, runs, got)
 	}
-	for _, key := range w.keysUnder("planstore/") {
+	for _, key := range w.KeysUnder("planstore/") {
 		owned := func(run string) bool { return strings.HasSuffix(key, "-"+run) || strings.Contains(key, "/"+run+"/") }
 		if !slices.ContainsFunc(names, owned) && (runs == "" || !strings.HasSuffix(key, artifact.CompleteName) && !strings.HasSuffix(key, "-d")) {
-			w.t.Fatalf("orphan %s", key)
+			w.T.Fatalf("orphan %s", key)
 		}
 	}
 }
@@ -66,7 +56,7 @@ func TestRetentionRules(t *testing.T) {
 		{"the newest run is a routine apply", "p0 a1 n2 a3 n4 a5 n6 a7", "n2 a3 n6 a7", retention.Policy{}},
 		{"a failure keeps a routine pair", "n1 f2 a3 p4", "n1 f2 a3 p4", retention.Policy{KeepFailed: 1}},
 		{"an apply with no plan before it", "a1 p2", "a1 p2", defaults},
-		{"200 failures", "p1 a2 p3 p4 " + numbered("f", 5, 204), "p1 a2 p4 f203 f204", retention.Policy{KeepApplies: retention.KeepAll, KeepFailed: 2}},
+		{"200 failures", "p1 a2 p3 p4 " + Numbered("f", 5, 204), "p1 a2 p4 f203 f204", retention.Policy{KeepApplies: retention.KeepAll, KeepFailed: 2}},
 		{"an apply after a change and a plan with none", "p1 p2 n3 n4 a5 p6", "p2 n4 a5 p6", retention.Policy{KeepApplies: retention.KeepAll}},
 		{"the first of a series", "p1 s2 s3 f4 s5 s6", "s2 s6", retention.Policy{}},
 		{"the plan that divides two series", "s1 a2 p3 p4 s5 s6 s7", "s1 a2 p4 s5 s7", retention.Policy{KeepApplies: 1}},
@@ -74,18 +64,18 @@ func TestRetentionRules(t *testing.T) {
 		{"a young apply keeps its old plan", "p1 p2 p3 a4 p5", "p3 a4 p5", retention.Policy{OlderThan: 2*units.Day + 90*time.Minute}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w := newWorld(t)
-			w.happen(c.runs)
-			w.pass(2 * units.Day)
+			w := NewWorld(t)
+			w.Happen(c.runs)
+			w.Pass(2 * units.Day)
 
-			before, dry := w.memory.Keys(), &maintenance.Job{DryRun: true}
-			if err := w.Maintenance.GC(t.Context(), dry, c.policy); err != nil || !slices.Equal(w.memory.Keys(), before) {
+			before, dry := w.Memory.Keys(), &maintenance.Job{DryRun: true}
+			if err := w.Maintenance.GC(t.Context(), dry, c.policy); err != nil || !slices.Equal(w.Memory.Keys(), before) {
 				t.Fatalf("a dry run changed the bucket, or failed: %v", err)
 			}
-			files := len(w.keysUnder("layers/"))
-			done, planned := w.gc(w.Core, c.policy), dry.Totals()
-			w.wantOnly(c.want)
-			if done.Runs != planned.Runs || done.Bytes != planned.Bytes || done.Objects != int64(files-len(w.keysUnder("layers/"))) {
+			files := len(w.KeysUnder("layers/"))
+			done, planned := w.GC(w.Core, c.policy), dry.Totals()
+			wantOnly(w, c.want)
+			if done.Runs != planned.Runs || done.Bytes != planned.Bytes || done.Objects != int64(files-len(w.KeysUnder("layers/"))) {
 				t.Errorf("did %+v after planning %+v", done, planned)
 			}
 		})
@@ -99,11 +89,11 @@ const (
 
 var mixedPolicy = retention.Policy{KeepApplies: 1, IncludeImported: true}
 
-func mixedWorld(t *testing.T) *world {
-	w := newWorld(t)
-	w.happen(mixedRuns)
-	w.wantHistory(mixedRuns)
-	w.pass(2 * units.Day)
+func mixedWorld(t *testing.T) *World {
+	w := NewWorld(t)
+	w.Happen(mixedRuns)
+	w.WantHistory(mixedRuns)
+	w.Pass(2 * units.Day)
 	return w
 }
 
@@ -112,36 +102,36 @@ func TestGCInterruptedAtAnyCall(t *testing.T) {
 	for want, policy := range map[string]retention.Policy{mixedKept: mixedPolicy, "": idle} {
 		for n, crashed := int64(1), true; crashed; n++ {
 			w := mixedWorld(t)
-			s, didCrash := w.crashingAt(envelope.Format{}, n)
+			s, didCrash := w.CrashingAt(envelope.Format{}, n)
 			job := new(maintenance.Job)
 			err := s.Maintenance.GC(t.Context(), job, policy)
 			if crashed = didCrash(); crashed && err == nil && job.Totals().Failed == 0 {
 				t.Fatalf("crash at call %d went unreported", n)
 			}
-			for _, run := range must(listRuns(t.Context(), w.Core, w.layer, 100)) {
+			for _, run := range Must(ListRuns(t.Context(), w.Core, w.Layer, 100)) {
 				var held artifact.Set
-				for name := range filesOf(run.Name) {
+				for name := range FilesOf(run.Name) {
 					held |= name.Set()
 				}
 				if run.Kind != history.KindOf(held, nil) {
 					t.Fatalf("crash at call %d turned %s into a %s run", n, run.Name, run.Kind)
 				}
 			}
-			w.gc(w.Core, policy)
-			w.wantOnly(want)
+			w.GC(w.Core, policy)
+			wantOnly(w, want)
 		}
 	}
 }
 
 func TestGCTwiceAtOnce(t *testing.T) {
-	setUp := func(w *world) { w.happen(mixedRuns); w.pass(2 * units.Day) }
-	settle := func(w *world) { w.gc(w.Core, mixedPolicy); w.wantOnly(mixedKept) }
-	between(t, setUp, func(w *world, s *Core) { w.gc(s, mixedPolicy) }, func(w *world) { w.gc(w.Core, mixedPolicy) }, settle)
+	setUp := func(w *World) { w.Happen(mixedRuns); w.Pass(2 * units.Day) }
+	settle := func(w *World) { w.GC(w.Core, mixedPolicy); wantOnly(w, mixedKept) }
+	Between(t, setUp, func(w *World, s *core.Core) { w.GC(s, mixedPolicy) }, func(w *World) { w.GC(w.Core, mixedPolicy) }, settle)
 	for range 20 {
 		w := mixedWorld(t)
 		var group sync.WaitGroup
 		for range 3 {
-			group.Go(func() { w.gc(w.replica(envelope.Format{}, nil), mixedPolicy) })
+			group.Go(func() { w.GC(w.Replica(envelope.Format{}, nil), mixedPolicy) })
 		}
 		group.Wait()
 		settle(w)
@@ -150,145 +140,145 @@ func TestGCTwiceAtOnce(t *testing.T) {
 
 func TestGCSparesARunWrittenAfterTheScan(t *testing.T) {
 	for name, policy := range map[string]retention.Policy{"by age": {}, "idle": {IdleLayers: units.Day, LayerPattern: "*"}} {
-		w := newWorld(t)
-		w.happen("p1 p2 a3 p4")
-		w.pass(2 * units.Day)
-		w.gc(w.replica(envelope.Format{}, func(_ context.Context, op, folder string, call func() error) error {
-			if op == "list" && folder == w.layer.In(artifact.ByRun).String() {
-				w.put(w.Core, w.id("a3", 0, artifact.RunLog), "log of a3, at last")
+		w := NewWorld(t)
+		w.Happen("p1 p2 a3 p4")
+		w.Pass(2 * units.Day)
+		w.GC(w.Replica(envelope.Format{}, func(_ context.Context, op, folder string, call func() error) error {
+			if op == "list" && folder == w.Layer.In(artifact.ByRun).String() {
+				w.Put(w.Core, w.ID("a3", 0, artifact.RunLog), "log of a3, at last")
 			}
 			return call()
 		}), policy)
 		t.Log(name)
-		w.wantOnly("p2 a3 p4")
+		wantOnly(w, "p2 a3 p4")
 	}
 }
 
 func TestGCAndImportedRuns(t *testing.T) {
-	w := newWorld(t)
-	w.happen("p1 p2")
-	w.happenInBurrito("p3 p4 p5") // as a bucket copy dates them
-	w.pass(2 * units.Day)
-	if totals := w.gc(w.Core, retention.Policy{}); totals.ImportedLeft != 2 {
+	w := NewWorld(t)
+	w.Happen("p1 p2")
+	w.HappenInBurrito("p3 p4 p5") // as a bucket copy dates them
+	w.Pass(2 * units.Day)
+	if totals := w.GC(w.Core, retention.Policy{}); totals.ImportedLeft != 2 {
 		t.Errorf("totals %+v, want 2 imported runs left", totals)
 	}
-	w.wantOnly("p2 p3 p4 p5")
-	w.gc(w.Core, retention.Policy{IncludeImported: true})
-	w.wantOnly("p5")
+	wantOnly(w, "p2 p3 p4 p5")
+	w.GC(w.Core, retention.Policy{IncludeImported: true})
+	wantOnly(w, "p5")
 }
 
 func TestGCDoesNotTrustTheIndex(t *testing.T) {
-	w := newWorld(t)
-	w.happen("p1 p2 p3")
-	w.wantHistory("p1 p2 p3")
-	w.happenInBurrito("p1") // the name came round again while planstore was away
-	w.pass(2 * units.Day)
-	w.gc(w.Core, retention.Policy{IncludeImported: true})
-	w.wantOnly("p1 p3")
+	w := NewWorld(t)
+	w.Happen("p1 p2 p3")
+	w.WantHistory("p1 p2 p3")
+	w.HappenInBurrito("p1") // the name came round again while planstore was away
+	w.Pass(2 * units.Day)
+	w.GC(w.Core, retention.Policy{IncludeImported: true})
+	wantOnly(w, "p1 p3")
 }
 
 func TestGCGoesByOriginalTimes(t *testing.T) {
-	w := newWorld(t)
-	w.happen("p3 p2 p1")
-	w.pass(40 * units.Day)
-	if err := w.replica(envelope.Format{Compressed: true}, nil).Maintenance.Rewrite(t.Context(), new(maintenance.Job), units.Day); err != nil {
+	w := NewWorld(t)
+	w.Happen("p3 p2 p1")
+	w.Pass(40 * units.Day)
+	if err := w.Replica(envelope.Format{Compressed: true}, nil).Maintenance.Rewrite(t.Context(), new(maintenance.Job), units.Day); err != nil {
 		t.Fatal(err)
 	}
-	w.gc(w.Core, retention.Policy{OlderThan: 30 * units.Day})
-	w.wantOnly("p1")
+	w.GC(w.Core, retention.Policy{OlderThan: 30 * units.Day})
+	wantOnly(w, "p1")
 }
 
 func TestAnUnreadablePlanOnlyMakesItsApplyNotRoutine(t *testing.T) {
-	w := newWorld(t)
-	w.happen("p0 a1 n2")
-	w.plant(w.id("n2", 0, artifact.PlanJSON).Key(), strings.Repeat("\xff\x01", 32))
-	w.happen("a3 p4 p5")
-	w.pass(2 * units.Day)
-	if totals := w.gc(w.Core, retention.Policy{KeepApplies: 1}); totals.Failed != 0 {
+	w := NewWorld(t)
+	w.Happen("p0 a1 n2")
+	w.Plant(w.ID("n2", 0, artifact.PlanJSON).Key(), strings.Repeat("\xff\x01", 32))
+	w.Happen("a3 p4 p5")
+	w.Pass(2 * units.Day)
+	if totals := w.GC(w.Core, retention.Policy{KeepApplies: 1}); totals.Failed != 0 {
 		t.Errorf("totals %+v", totals)
 	}
-	w.wantHistory("n2 a3 p5")
+	w.WantHistory("n2 a3 p5")
 }
 
 func TestGCIdleLayers(t *testing.T) {
-	w := newWorld(t)
-	in := func(layer string) *world { w.layer = must(testNamespace.Layer(layer)); return w }
-	in("net").happen("p1")
-	in("net-pr-1").happen("p1 a2")
-	in("net-pr-2").happen("p1")
-	in("net-pr-3").happenInBurrito("p1")
-	w.pass(10 * units.Day)
-	w.put(w.Core, in("net-pr-2").id("p1", 0, artifact.RunLog), "a late log is a write")
-	totals := w.gc(w.Core, retention.Policy{OlderThan: 30 * units.Day, IdleLayers: 7 * units.Day, LayerPattern: "*-pr-*"})
-	got := must(w.Views.Layers(t.Context(), testNamespace, views.Paging{Limit: 10})).Items
+	w := NewWorld(t)
+	in := func(layer string) *World { w.Layer = Must(TestNamespace.Layer(layer)); return w }
+	in("net").Happen("p1")
+	in("net-pr-1").Happen("p1 a2")
+	in("net-pr-2").Happen("p1")
+	in("net-pr-3").HappenInBurrito("p1")
+	w.Pass(10 * units.Day)
+	w.Put(w.Core, in("net-pr-2").ID("p1", 0, artifact.RunLog), "a late log is a write")
+	totals := w.GC(w.Core, retention.Policy{OlderThan: 30 * units.Day, IdleLayers: 7 * units.Day, LayerPattern: "*-pr-*"})
+	got := Must(w.Views.Layers(t.Context(), TestNamespace, views.Paging{Limit: 10})).Items
 	if want := []api.Layer{{Name: "net"}, {Name: "net-pr-2"}, {Name: "net-pr-3"}}; !slices.Equal(got, want) || totals.ImportedLeft != 1 {
 		t.Errorf("left %v, with totals %+v", got, totals)
 	}
 }
 
 func TestGCOldBundles(t *testing.T) {
-	w := newWorld(t)
-	repo := must(testNamespace.Repository("name", "infra"))
+	w := NewWorld(t)
+	repo := Must(TestNamespace.Repository("name", "infra"))
 	for _, b := range []struct {
 		ref, revision string
 		thenDays      time.Duration
 	}{{"main/x", "only", 1}, {"main", "z", 1}, {"main", "y", 20}, {"main", "x", 1}} {
-		must(w.Store.PutBundle(t.Context(), must(repo.Bundle(b.ref, b.revision)), upload("bundle")))
-		w.pass(b.thenDays * units.Day)
+		Must(w.Store.PutBundle(t.Context(), Must(repo.Bundle(b.ref, b.revision)), Upload("bundle")))
+		w.Pass(b.thenDays * units.Day)
 	}
-	w.gc(w.Core, retention.Policy{})
-	if got := w.keysUnder("repositories/"); len(got) != 4 {
+	w.GC(w.Core, retention.Policy{})
+	if got := w.KeysUnder("repositories/"); len(got) != 4 {
 		t.Fatalf("without the option, left %q", got)
 	}
-	totals := w.gc(w.Core, retention.Policy{OldBundles: new(7 * units.Day)})
+	totals := w.GC(w.Core, retention.Policy{OldBundles: new(7 * units.Day)})
 	const dir = "repositories/team/infra/main/"
 	want := []string{dir + "x.gitbundle", dir + "x/only.gitbundle", dir + "y.gitbundle"}
-	if got := w.keysUnder("repositories/"); !slices.Equal(got, want) || totals.Bundles != 1 {
+	if got := w.KeysUnder("repositories/"); !slices.Equal(got, want) || totals.Bundles != 1 {
 		t.Errorf("left %q, with totals %+v", got, totals)
 	}
 }
 
 func TestGCClearsBookkeepingOnceItIsStale(t *testing.T) {
-	w := newWorld(t)
-	w.happen("p1 p2 p2")
-	if err := errors.Join(w.Index.DeleteRun(t.Context(), w.run("p1")), maintenance.NewProbe(w.memory).Put(t.Context())); err != nil {
+	w := NewWorld(t)
+	w.Happen("p1 p2 p2")
+	if err := errors.Join(w.Index.DeleteRun(t.Context(), w.Run("p1")), maintenance.NewProbe(w.Memory).Put(t.Context())); err != nil {
 		t.Fatal(err)
 	}
-	w.gc(w.Core, retention.Policy{})
-	if got := w.keysUnder("planstore/"); len(got) != 3*2+2 {
+	w.GC(w.Core, retention.Policy{})
+	if got := w.KeysUnder("planstore/"); len(got) != 3*2+2 {
 		t.Fatalf("young entries and probes must stay, got %q", got)
 	}
-	w.pass(2 * units.Day)
-	w.gc(w.Core, retention.Policy{})
-	if got := w.keysUnder("planstore/"); len(got) != 2*2+1 {
+	w.Pass(2 * units.Day)
+	w.GC(w.Core, retention.Policy{})
+	if got := w.KeysUnder("planstore/"); len(got) != 2*2+1 {
 		t.Errorf("want the first and the last entry and the note of the deletion, got %q", got)
 	}
-	w.wantOnly("p2")
+	wantOnly(w, "p2")
 }
 
 func TestGCIsNotMisledByAFailedUpload(t *testing.T) {
-	w := newWorld(t)
-	w.put(w.Core, w.id("old", 0, artifact.PlanBin), "old")
-	w.put(w.Core, w.id("new", 0, artifact.PlanBin), "new")
-	w.pass(time.Millisecond)
-	_, err := w.replica(envelope.Format{}, func(_ context.Context, _, name string, call func() error) error {
+	w := NewWorld(t)
+	w.Put(w.Core, w.ID("old", 0, artifact.PlanBin), "old")
+	w.Put(w.Core, w.ID("new", 0, artifact.PlanBin), "new")
+	w.Pass(time.Millisecond)
+	_, err := w.Replica(envelope.Format{}, func(_ context.Context, _, name string, call func() error) error {
 		if strings.HasPrefix(name, "layers/") {
-			return errInjected
+			return ErrInjected
 		}
 		return call()
-	}).Store.Put(t.Context(), w.id("old", 1, artifact.PlanBin), upload("lost"))
+	}).Store.Put(t.Context(), w.ID("old", 1, artifact.PlanBin), Upload("lost"))
 	if err == nil {
 		t.Fatal("the upload did not fail")
 	}
-	w.gc(w.Core, retention.Policy{KeepPlans: 1})
-	w.wantHistory("new old")
+	w.GC(w.Core, retention.Policy{KeepPlans: 1})
+	w.WantHistory("new old")
 }
 
 func TestGCIsNotMisledByANameThatCameRoundAgain(t *testing.T) {
-	w := newWorld(t)
-	w.happen("p0 p1 p2")
-	w.pass(time.Hour)
-	w.put(w.Core, w.id("p1", 0, artifact.ShortDiff), "Apply Successful")
-	w.gc(w.Core, retention.Policy{KeepPlans: 1})
-	w.wantHistory("p2 p1")
+	w := NewWorld(t)
+	w.Happen("p0 p1 p2")
+	w.Pass(time.Hour)
+	w.Put(w.Core, w.ID("p1", 0, artifact.ShortDiff), "Apply Successful")
+	w.GC(w.Core, retention.Policy{KeepPlans: 1})
+	w.WantHistory("p2 p1")
 }
