@@ -143,7 +143,8 @@ func Walk(ctx context.Context, b Bucket, q Query) iter.Seq2[Entry, error] {
 			if page.Next == "" {
 				return
 			}
-			q.Cursor, q.Limit = page.Next, MaxPage
+			q.Cursor = page.Next
+			q.Limit = MaxPage
 		}
 	}
 }

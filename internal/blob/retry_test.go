@@ -141,7 +141,8 @@ func TestRetryPut(t *testing.T) {
 			if err := trickle(ctx, body); err != nil {
 				t.Errorf("the try was cut: %v", err)
 			}
-			if tries++; tries == 1 {
+			tries++
+			if tries == 1 {
 				return errFlaky
 			}
 			return nil

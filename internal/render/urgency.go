@@ -37,6 +37,8 @@ func InState(layer api.LayerStatus, state api.LayerState) bool {
 		return apply != nil && (apply.State == api.Failed || apply.State == api.Lost)
 	case api.StateUnknown:
 		return layer.Error != "" || !slices.Contains(statesByUrgency[:], layer.State)
+	case api.StateDestroys, api.StatePending:
+		return plan != nil && plan.Error == "" && api.StatusFilter(state).Takes(layer)
 	case api.StateRunning:
 		return apply != nil && apply.State == api.Running
 	}

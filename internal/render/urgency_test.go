@@ -19,6 +19,7 @@ func TestUrgency(t *testing.T) {
 		{Name: "apply lost, behind a newer plan", State: api.StateNoChanges, LastApply: &api.LastApply{State: api.Lost}},
 		{Name: "of a newer server", State: "frozen", Plan: pendingFor(time.Hour)},
 		{Name: "partly unreadable", State: api.StateApplied, Error: "damaged"},
+		{Name: "destroys, behind a newer run", State: api.StateRunning, Plan: &api.PlanStatus{HasChanges: true, Counts: api.Counts{Destroy: 1}, Since: time.Now()}},
 		{Name: "destroys", State: api.StateDestroys},
 		{Name: "pending for long", State: api.StatePending, Plan: pendingFor(time.Hour)},
 		{Name: "pending", State: api.StatePending, Plan: pendingFor(time.Minute)},
