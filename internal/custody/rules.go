@@ -116,6 +116,8 @@ func decide(w Write, s standing) (verdict, error) {
 		return 0, forbidden("the action, speculative and plan of %s cannot change; send them as they were, or begin another attempt", w.attempt())
 	case s.record.Action == api.KindApply && artifact.PlanFiles.Has(w.ID.Name):
 		return 0, forbidden("%s is an apply, which holds no %s; store a plan in an attempt of its own", w.attempt(), w.ID.Name)
+	case ended(s.record) && w.mayBegin():
+		return 0, w.tooLate()
 	case ended(s.record):
 		return onlyIfSame, nil
 	}
