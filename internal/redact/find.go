@@ -214,7 +214,7 @@ func (f *finder) match(text []byte, tails bool) (covered int) {
 		if f.purpose == ForView && f.secrets.links.count > 0 && i >= nextCopy {
 			length, agreed := f.secrets.copyAt(squeezed[i:], f.sectionEnd())
 			if agreed > 0 && len(squeezed)-i-agreed < pieceSize && (length == 0 || f.open) {
-				cutShort = min(cutShort, int(from[i]))
+				cutShort = min(cutShort, f.maskStart(text, i, covered))
 			}
 			n = max(n, length)
 			nextCopy = i + cmp.Or(length, agreed)

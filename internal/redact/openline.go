@@ -75,20 +75,30 @@ func (f *finder) finished(text []byte) []byte {
 // covered is where the last secret ends in f.squeezed.
 func (f *finder) holdOpenEnd(text []byte, covered int) {
 	f.hold(text, openBase64(text))
-	squeezed, from := f.squeezed.text, f.squeezed.from
+	squeezed := f.squeezed.text
 	i := max(0, len(squeezed)-pieceSize+1)
 	for ; i < len(squeezed); i++ {
 		tail := squeezed[i:]
 		isShortSecret := len(tail) >= minWord && len(tail) < minPart && !isSqueezed(text[len(text)-1]) && f.secrets.longestAt(tail, f.purpose) == len(tail)
 		if goesOn, _ := f.secrets.goesOn(tail); goesOn || isShortSecret {
-			f.hold(text, runStart(text, int(from[i]), func(b byte) bool { return b == '+' }))
 			break
 		}
 	}
-	// One mask covers two secrets and the white space between them.
-	if covered > 0 && i <= covered {
-		f.hold(text, int(from[covered-1]))
+	f.hold(text, f.maskStart(text, i, covered))
+}
+
+// maskStart returns from where text would be masked for a secret at i in
+// f.squeezed, after one that ends at covered. One mask covers two secrets and the
+// white space between them, and a plus may be a secret's own.
+func (f *finder) maskStart(text []byte, i, covered int) int {
+	start := len(text)
+	if i < len(f.squeezed.from) {
+		start = int(f.squeezed.from[i])
 	}
+	if covered > 0 && i <= covered {
+		start = min(start, int(f.squeezed.from[covered-1]))
+	}
+	return runStart(text, start, func(b byte) bool { return b == '+' })
 }
 
 // openBase64 returns the start of the run of base64 that may go on after text.
