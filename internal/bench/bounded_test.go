@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 // longHistory is how many runs stand between the head of a history and an answer.
 const longHistory = 2000
 
-// behind asks each question on a layer of its own, so that none profits from another's marks.
+// behind asks each question on a layer of its own, so that none profits from another's checkpoints.
 func (l *lab) behind(b *testing.B) {
 	const firstTime, latestCalls = 5 * time.Second, 10
 	s, planRun := l.newSite(b), numbered("run", longHistory)
@@ -80,7 +81,7 @@ func wholeStatus(b *testing.B, t *target, layer string) client.LayerStatus {
 }
 
 func (l *lab) fleetStatus(b *testing.B) {
-	const namespaces, layers, callsEach = 40, 2000, 3
+	const namespaces, layers, callsEach = 40, 2000, 1.2
 	s := l.newSite(b)
 	plan, apply := s.model(b, l.sample...), s.model(b, l.applyFiles()...)
 	for i := range layers {
@@ -184,7 +185,26 @@ func (l *lab) series(b *testing.B) {
 		many, few := status(t, long), status(t, short)
 		l.report(b, row{"The same, " + when, many.String(), few.String(), ratio(many.took, few.took), judged("no more calls", many.calls <= few.calls)})
 	}
-	status(t, long) // reads back the marks that the first stored
 	compare("repeated", t)
 	compare("fresh replica", s.replica(b))
+}
+
+// below asks about an apply whose plan has many failures below it.
+func (l *lab) below(b *testing.B) {
+	const failures, calls = 300, 20
+	s := l.newSite(b)
+	plan := s.model(b, l.sample...)
+	history := slices.Concat([]blob.Prefix{s.model(b, l.applyFiles()...), plan}, repeated(s.model(b, l.sampleFile("run.log")), failures), []blob.Prefix{plan})
+	s.plantImported(b, namespace, "layer", history...)
+	t := s.replica(b)
+	for _, q := range []struct{ work, path string }{
+		{"The masked log of an apply", attemptPath(namespace, "layer", "run-0") + "run.log?view=masked"},
+		{"The diff of its plan", layerPath(namespace, "layer") + "/diff"},
+		{"Its place in the timeline", "/v1/namespaces/" + namespace + "/timeline?layer=layer&run=run-0"},
+	} {
+		ask := func() { t.read(b, q.path) }
+		first, again := t.costOf(b, ask), t.costOf(b, ask)
+		work := fmt.Sprintf("%s, %d failures below the plan: again against first", q.work, failures)
+		l.report(b, row{work: work, measured: again.String(), against: first.String(), target: judged(fmt.Sprint(calls, " calls"), again.calls <= calls)})
+	}
 }

@@ -45,6 +45,8 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("compare", l.compare)
 	b.Run("gc", l.gc)
 	b.Run("behind", l.behind)
+	b.Run("below", l.below)
+	b.Run("approval", l.approvalCheck)
 	b.Run("fleet", l.fleetStatus)
 	b.Run("page", l.repeatedPage)
 	b.Run("import", l.duringImport)

@@ -15,7 +15,7 @@ import (
 func (l *lab) search(b *testing.B) {
 	const layers, indexed, many, few, limit = 200, 20, 100, 10, 3 * time.Second
 	s := l.newSite(b)
-	// No plan is like the one before it, which the address index would store only once.
+	// No plan is like the one before it, which the checkpoint would store only once.
 	var plans []blob.Prefix
 	plan, _ := planOf(6000, 0)
 	for i := range 3 {
@@ -58,6 +58,8 @@ func (l *lab) search(b *testing.B) {
 	work = "Search of 200 layers: 100 runs against 10"
 	l.report(b, row{work + ", repeated", large.again.String(), small.again.String(), ratio(large.again.took, small.again.took), within(limit, large.again.took)})
 	l.report(b, row{work + ", fresh replica", large.fresh.String(), small.fresh.String(), ratio(large.fresh.took, small.fresh.took), within(limit, large.fresh.took)})
+	each := float64(large.again.calls) / layers
+	l.report(b, row{work: "Search of 200 quiet layers, repeated, calls a layer", measured: fmt.Sprintf("%.2f", each), target: judged("2.2", each <= 2.2)})
 	growth := float64(large.fresh.calls) / float64(small.fresh.calls)
 	l.report(b, row{work + ", calls", fmt.Sprint(large.fresh.calls), fmt.Sprint(small.fresh.calls), growth, flat(growth)})
 	memory(work, large.freshPeak, small.freshPeak)

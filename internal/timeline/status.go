@@ -56,7 +56,7 @@ func (t Timeline) planOf(apply *Attempt) *ID {
 	if apply.Record != nil {
 		return apply.Record.Plan
 	}
-	if plan := t.Below(apply).First((*Attempt).IsPlan); plan != nil && t.replacedAt(apply.Time, plan.Time) == nil {
+	if plan := t.Below(apply).First((*Attempt).IsPlan); plan != nil && !plan.errored() && t.replacedAt(apply.Time, plan.Time) == nil {
 		return &plan.ID
 	}
 	return nil

@@ -100,6 +100,9 @@ func (a *Attempt) HoldsPlan() bool { return a.Held.HasAny(artifact.PlanFiles) &&
 // IsPlan reports whether the attempt has a plan that can be the latest.
 func (a *Attempt) IsPlan() bool { return a.HoldsPlan() && !a.Speculative() }
 
+// errored reports whether the plan is known to be one that the tool would refuse to apply.
+func (a *Attempt) errored() bool { return a.Plan != nil && a.Plan.Errored }
+
 // IsApply reports whether the attempt set out to change something.
 func (a *Attempt) IsApply() bool { return a.Action == api.KindApply && a.State != api.Refused }
 

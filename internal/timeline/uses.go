@@ -19,6 +19,7 @@ type Use struct {
 // The doubts of a Use.
 const (
 	NamesNoPlan  = "its record names no plan, so it may have changed anything"
+	PlanErrored  = "the plan before it errored, so it applied one that is not known"
 	PlanGone     = "the plan that it applied is no longer stored"
 	PlanReplaced = "the plan that it applied has been uploaded again since"
 )
@@ -62,6 +63,8 @@ func inferredUse(apply *Attempt, nearest place) Use {
 		return Use{Doubt: PlanGone}
 	case Compare(nearest.Attempt, apply) < 0:
 		return Use{Doubt: PlanReplaced}
+	case nearest.errored():
+		return Use{Doubt: PlanErrored}
 	}
 	return Use{ID: &nearest.ID, Plan: nearest.Attempt}
 }
@@ -243,7 +246,7 @@ func (t Timeline) fateOfLatest(plan *Attempt) Fate {
 		atWork := follows || a.State == api.Running || a.Time.After(plan.Began()) || a == last && a.Heard.After(plan.Began())
 		switch {
 		case !atWork:
-		case a.Fetched(plan), a.Record == nil && a.IsApply() && follows:
+		case a.Fetched(plan), a.Record == nil && a.IsApply() && follows && !plan.errored():
 			fate.add(a)
 		case fate.OutdatedBy == nil:
 			fate.OutdatedBy = a

@@ -256,3 +256,14 @@ func TestThePlanBeforeIsAnAttempt(t *testing.T) {
 		t.Errorf("masking the apply's log again took %d calls", calls.Load())
 	}
 }
+
+func TestAnApplyIsNotInferredToHaveAppliedAPlanThatErrored(t *testing.T) {
+	w := NewWorld(t)
+	w.Happen("p1")
+	w.Upload("broken", 0, strings.Replace(ChangingPlan, "{", `{"errored":true,`, 1))
+	w.Happen("a2")
+	if got := w.WantState(api.StateErrored, "broken"); got.Plan.Applied || got.LastApply.Plan != nil {
+		t.Errorf("got %+v and %+v", got.Plan, got.LastApply)
+	}
+	w.WantHits(w.Core, views.Query{Address: "*", Applied: true}, "a2?")
+}
