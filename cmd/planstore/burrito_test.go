@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -58,7 +59,8 @@ subjects: [{kind: ServiceAccount, name: burrito-runner}]`
 // that it describes as processes.
 func TestBurritoPod(t *testing.T) {
 	t.Parallel()
-	kube, b := testenv.StartKube(t), newBench(t)
+	kube := testenv.StartKube(t)
+	b := newProtectedBench(t, "db")
 	kubectl := func(args ...string) string {
 		return b.command(testenv.Tool(t, "kubectl"), append([]string{"--kubeconfig", kube.Kubeconfig, "-n", "team-a"}, args...)...).exits(0).stdout.String()
 	}
@@ -111,7 +113,16 @@ func TestBurritoPod(t *testing.T) {
 		t.Errorf("the record is %+v", record)
 	}
 
+	// On a protected layer, an apply that is not approved does not start.
 	sound := slices.Clip(b.env)
+	b.replaying("sample-run")
+	b.withTool("plan", "team-a/db/app-plan-w/2", "--server", b.front.URL).exits(0)
+	b.env = append(sound, "BURRITO_RUNNER_LAYER_NAME=db")
+	p = b.command(argv[0], argv[1:]...).exits(1).says("nothing was applied").says("approv")
+	if _, err := b.api.Run(t.Context(), "team-a", "db", "app-apply-x"); !errors.Is(err, client.ErrNotFound) || p.stdout.String() != "" {
+		t.Errorf("the refused pod printed %q, and its run gives %v", &p.stdout, err)
+	}
+
 	for fault, want := range map[string]string{
 		"KUBECONFIG=" + kube.KubeconfigFor(t, kube.Token(t, "team-a", "powerless")): "get terraformruns",
 		"KUBECONFIG=":                 "no kubeconfig",

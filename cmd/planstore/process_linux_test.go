@@ -52,6 +52,27 @@ func TestOnATerminal(t *testing.T) {
 	}
 }
 
+func TestApproveAsksOnATerminal(t *testing.T) {
+	t.Parallel()
+	b := newProtectedBench(t, "app")
+	b.replaying("sample-run")
+	b.withTool("plan", "team-a/app/p").exits(0)
+	for _, step := range []struct {
+		answer string
+		code   int
+		want   client.ApprovalState
+	}{{"\n", 1, client.Waiting}, {"y\n", 0, client.Approved}} {
+		p := b.approver("approve", "team-a/app/p")
+		keyboard := p.onTerminal()
+		p.says("to add").says("Approve team-a/app/p/0? [y/N]")
+		fmt.Fprint(keyboard, step.answer)
+		p.exits(step.code)
+		if got := check(b.api.Approval(t.Context(), attemptOf("p"))); got.State != step.want {
+			t.Errorf("after %q the plan is %s", step.answer, got.State)
+		}
+	}
+}
+
 // A self-hosted runner that was started by hand has a terminal, and signals one process.
 func TestASignalThatTheTerminalDidNotSend(t *testing.T) {
 	t.Parallel()

@@ -31,6 +31,7 @@ func (r *Runner) Apply(ctx context.Context, job Job, terms Terms, tool Tool, arg
 	// The server has the last word, and may know more by now.
 	switch {
 	case errors.Is(err, client.ErrNotApproved):
+		outcome.Approval = client.Approval{}
 		err = &Refusal{NotApproved, err.Error()}
 	case errors.Is(err, client.ErrSuperseded):
 		err = &Refusal{Superseded, err.Error()}
