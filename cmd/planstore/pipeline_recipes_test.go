@@ -147,6 +147,16 @@ resource "terraform_data" "app" { input = var.vpc }`)
 	b.planstore("push", "team-a/app/q", "app/plan.bin", "--dir", "app", "--tool", "terragrunt").exits(1).says(`add "show" to its mock_outputs_allowed`)
 }
 
+func TestTheWorkspaceWhenTerragruntNamesItsOwnTool(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.withTools()
+	b.write("terragrunt.hcl", `terraform_binary = "`+testenv.Tool(t, "tofu")+`"`)
+	b.write("main.tf", `resource "terraform_data" "a" {}`)
+	b.command("env", "TF_WORKSPACE=staging", "planstore", "plan", "team-a/app/p", "--tool", "terragrunt").exits(0).says("TG_TF_PATH")
+	b.planstore("apply", "team-a/app/p", "--tool", "terragrunt").exits(1).says(`made in the workspace "staging", and "default" is selected`)
+}
+
 // Terragrunt repeats a signal after 15 s, so it must not get one while it has an
 // engine to wait for. This one reports any, and would start a second engine.
 func TestTerragruntIsPassedOver(t *testing.T) {

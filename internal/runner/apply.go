@@ -153,10 +153,8 @@ func (q *inquiry) noteGaps(commit string, tool Tool) {
 	switch {
 	case q.madeIn == "":
 		q.Notef("Note: the workspace could not be checked, since neither the record nor plan.bin says which the plan was made in.")
-	case q.selected == "" && q.uncompared != "":
-		q.Notef("Note: the workspace could not be checked, since %s could not show the plan.", tool.name)
 	case q.selected == "":
-		q.Notef("Note: the workspace could not be checked. %s", unseenAdvice)
+		q.Notef("Note: the workspace could not be checked, since %s does not say which is selected.", tool.name)
 	}
 	if q.oldServer {
 		q.Notef("Note: the server is too old to keep approvals, or to tell of any apply but the layer's last, so it could not check whether an earlier one used or outdated this plan.")

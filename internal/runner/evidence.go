@@ -238,6 +238,8 @@ func (q *inquiry) examineFiles(ctx context.Context, s *stage, planFile string, a
 	}
 	if c, seen := s.callOn(planFile); seen {
 		q.selected = c.workspace()
+	} else if err == nil {
+		q.selected = s.tool.askWorkspace(ctx)
 	}
 	// A plan that cannot be read may do anything.
 	q.hasChanges = q.hasChanges || err != nil || shown.Summary.HasChanges

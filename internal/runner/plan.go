@@ -57,7 +57,7 @@ func (r *Runner) Plan(ctx context.Context, job Job, tool Tool, args []string) (P
 	if err == nil {
 		defer saved.Close()
 		if !seen {
-			r.Notef("Warning: %s", unseenAdvice)
+			r.Notef("Warning: Terragrunt did not take its tool from PATH, so planstore cannot hide ephemeral inputs or interrupt the tool directly. Name it in TG_TF_PATH, not in terraform_binary or --tf-path.")
 		}
 		// Asking the engine itself spares Terragrunt's dependencies and their mocks.
 		shown, err = made.Show(ctx, planFile, made.variables())
@@ -90,8 +90,6 @@ func (r *Runner) Plan(ctx context.Context, job Job, tool Tool, args []string) (P
 	}
 	return planned, nil
 }
-
-const unseenAdvice = "Terragrunt did not take its tool from PATH, so planstore cannot see the selected workspace or hide ephemeral inputs. Name the tool in TG_TF_PATH, not in terraform_binary or --tf-path."
 
 // endPlan stores a plan that the tool has shown, with any more files after it.
 func (a *attempt) endPlan(state client.RunState, code *int, shown Shown, saved *io.SectionReader, more ...File) (Planned, error) {

@@ -70,13 +70,7 @@ func (t Tool) showJSON(ctx context.Context, planFile string, vars []string) (Sho
 
 // show returns the command's standard output and standard error.
 func (t Tool) show(ctx context.Context, args ...string) ([]byte, string, error) {
-	cmd := exec.CommandContext(ctx, t.path, append([]string{"show", "-no-color"}, args...)...)
-	cmd.Dir = t.dir
-	cmd.Env = t.env.
-		without("TF_CLI_ARGS").               // They are meant for plan and apply, and show rejects most.
-		with("TG_TF_FORWARD_STDOUT", "true"). // Or Terragrunt puts a prefix on each line.
-		with("GITHUB_OUTPUT", os.DevNull)     // A wrapper may copy the plan there, secrets and all.
-	cmd.WaitDelay = 5 * time.Second // A provider may outlive it and hold the pipes.
+	cmd := t.query(ctx, append([]string{"show", "-no-color"}, args...)...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
@@ -89,6 +83,28 @@ func (t Tool) show(ctx context.Context, args ...string) ([]byte, string, error) 
 	}
 	dir, _ := filepath.Abs(t.dir) // only for the message
 	return nil, said, fmt.Errorf("%s %w in %s: %w", t.name, blame(said), dir, err)
+}
+
+// askWorkspace has Terragrunt name the selected workspace, where the relay has
+// not seen it. It returns nothing if that fails.
+func (t Tool) askWorkspace(ctx context.Context) string {
+	out, err := t.query(ctx, "run", "--", "workspace", "show").Output()
+	if words := strings.Fields(string(out)); err == nil && len(words) == 1 {
+		return words[0]
+	}
+	return ""
+}
+
+// query returns a command whose output is for us to read.
+func (t Tool) query(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, t.path, args...)
+	cmd.Dir = t.dir
+	cmd.Env = t.env.
+		without("TF_CLI_ARGS").               // They are meant for plan and apply, and show rejects most.
+		with("TG_TF_FORWARD_STDOUT", "true"). // Or Terragrunt puts a prefix on each line.
+		with("GITHUB_OUTPUT", os.DevNull)     // A wrapper may copy the plan there, secrets and all.
+	cmd.WaitDelay = 5 * time.Second // A provider may outlive it and hold the pipes.
+	return cmd
 }
 
 // blame finds the cause of a failure in what show has said.
