@@ -50,17 +50,34 @@ func TestASlowAppendUndoesNothing(t *testing.T) {
 	}
 }
 
+// The attempt ends while an append is on its way, and the end's sealing is slow.
 func TestASlowSealingUndoesNoAppend(t *testing.T) {
-	var acknowledged bool
-	between(t,
-		func(w *world) { w.startLog("abc") },
-		func(w *world, s *replica) { _ = w.setState(s, api.Succeeded) },
-		func(w *world) { acknowledged = w.appendAt(w.replica, 3, "d") == nil },
-		func(w *world) {
-			if got, err := readLog(t.Context(), w.replica, liveID); acknowledged && got != "abcd" {
-				t.Errorf("the log is %q, %v", got, err)
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.startLog("abc")
+		ender := w.hooked(func(op, name string) error {
+			if writesWhole(op, name) {
+				time.Sleep(time.Second)
 			}
+			return nil
 		})
+		var ending sync.WaitGroup
+		end := sync.OnceFunc(func() {
+			ending.Go(func() { w.check(w.setState(ender, api.Succeeded)) })
+			synctest.Wait()
+		})
+		err := w.appendAt(w.hooked(func(op, _ string) error {
+			if op == "put" {
+				end()
+			}
+			return nil
+		}), 3, "d")
+		ending.Wait()
+		if !errors.Is(err, livelog.ErrSealing) {
+			t.Errorf("an append that the sealing overwrites got %v", err)
+		}
+		w.wantLog("abc", 0)
+	})
 }
 
 func TestAPutReplacesWhatContinuedASealedLog(t *testing.T) {

@@ -25,7 +25,8 @@ func (s *Store) PutRecord(ctx context.Context, run artifact.Run, attempt int, re
 func (s *Store) PutLoadedRecord(ctx context.Context, r *history.Run, attempt int, record api.Record) (api.Record, error) {
 	old, _ := r.Record(attempt) // one that cannot be read is simply replaced
 	now := s.index.Stamp().UTC()
-	record.Started, record.Finished = now, time.Time{}
+	record.Started = now
+	record.Finished = time.Time{}
 	if record.State != api.Running {
 		record.Finished = now
 	}

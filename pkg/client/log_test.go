@@ -79,6 +79,9 @@ func TestWaitingForARunBacksOff(t *testing.T) {
 		"Log": func(ctx context.Context, c *client.Client) {
 			_, _ = c.Log(ctx, network, client.LogOptions{Follow: true, Wait: true})
 		},
+		"Wait": func(ctx context.Context, c *client.Client) {
+			_, _ = c.Wait(ctx, network)
+		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 130*time.Second)
