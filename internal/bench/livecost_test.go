@@ -108,6 +108,7 @@ func (l *lab) liveStalled(b *testing.B) {
 	for i := range pieces {
 		must(b, s.near.send(b.Context(), http.MethodPost, fmt.Sprint(attempt, "run.log?offset=", i*len(piece)), piece))
 	}
+	s.distant.Env = append(s.distant.Env, "PLANSTORE_CLIENT_TIMEOUT=10m") // or the first are cut off before the last have stalled
 	t := s.replica(b)
 	distant := &http.Client{Transport: &http.Transport{DialContext: (&net.Dialer{Control: asOverEthernet}).DialContext}}
 	must(b, allAtOnce(b.Context(), followers, func(_ context.Context, i int) error {
@@ -129,6 +130,9 @@ func (l *lab) liveStalled(b *testing.B) {
 		time.Sleep(2 * time.Second)
 	}
 	work := "1024 stalled followers of a 200 MiB live log"
-	l.report(b, row{work: work, measured: fmt.Sprintf("%d still served, after %d GETs", t.metric(b, "planstore_log_followers"), t.storeCalls(b, "get"))})
+	if served := t.metric(b, "planstore_log_followers"); served != followers {
+		b.Fatalf("only %d followers were still being served", served)
+	}
+	l.report(b, row{work: work + ": GETs", measured: fmt.Sprint(t.storeCalls(b, "get"))})
 	l.reportPeak(b, work, t, floodMemory)
 }

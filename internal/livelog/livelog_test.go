@@ -225,7 +225,10 @@ func TestAListingBesideASealingHidesNoBytes(t *testing.T) {
 				c.start(w, text)
 				s, tear := w.tornReplica()
 				var before []blob.Entry
-				tear(func(entries []blob.Entry) []blob.Entry { before = slices.Clone(entries); return entries })
+				tear(func(entries []blob.Entry) []blob.Entry {
+					before = slices.Clone(entries)
+					return entries
+				})
 				recordState(t, w, s)
 				c.check(t, w, s, func() {
 					if err := w.setState(w.replica, api.Succeeded); err != nil {

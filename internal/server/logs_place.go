@@ -96,10 +96,11 @@ type skipping struct {
 func (s *skipping) Write(p []byte) (int, error) {
 	rest := p
 	for ; s.lines > 0; s.lines-- {
-		var ended bool
-		if _, rest, ended = bytes.Cut(rest, []byte("\n")); !ended {
+		end := bytes.IndexByte(rest, '\n')
+		if end < 0 {
 			return len(p), nil
 		}
+		rest = rest[end+1:]
 	}
 	skipped := min(s.bytes, int64(len(rest)))
 	s.bytes -= skipped
