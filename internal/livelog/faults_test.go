@@ -213,7 +213,7 @@ func TestARememberedEndIsOnlyAGuess(t *testing.T) {
 		"sealed":       {func(w *world, s *replica) { w.check(s.Logs.Seal(t.Context(), liveID)) }, false, "abcde"},
 		"replaced":     {func(w *world, s *replica) { w.put(s, liveID, "x") }, true, "x"},
 		"begun again": {func(w *world, s *replica) {
-			w.check(s.Store.DeleteRun(t.Context(), liveRun), w.setState(s, api.Running), w.appendAt(s, 0, "x"))
+			w.check(s.Index.DeleteRun(t.Context(), liveRun), w.setState(s, api.Running), w.appendAt(s, 0, "x"))
 		}, true, "x"},
 	} {
 		t.Run(name, func(t *testing.T) {
