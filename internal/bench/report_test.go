@@ -34,6 +34,10 @@ func BenchmarkTable(b *testing.B) {
 	b.Run("live-silent", l.liveSilent)
 	b.Run("live-hour", l.liveHour)
 	b.Run("live-crowd", l.liveCrowd)
+	b.Run("live-stalled", l.liveStalled)
+	b.Run("live-bill", l.liveBill)
+	b.Run("live-quiet", l.liveQuiet)
+	b.Run("live-awaited", l.liveAwaited)
 }
 
 // BenchmarkScale compares planstore with itself as the bucket grows.
