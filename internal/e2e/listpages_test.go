@@ -65,7 +65,8 @@ func (d *desk) testFleet() {
 	d.beginPlan("running/" + strings.Repeat("drift-check-", 8) + "x7k2p")
 
 	b := d.admin("/ui/shop")
-	b.shows("Destroys 3", "Pending 4", "-x7k2p")
+	b.shows("-x7k2p")
+	b.has(".chip", "All 4|Failed 1|Destroys 3|Pending 4|Running 1")
 	b.click(`.chip[href$="state=destroys"]`)
 	b.until(`location.search === "?state=destroys"`)
 	b.has("tbody th", "failed|quiet|running")

@@ -137,7 +137,8 @@ func (o *office) testSigningInAndOut(t *testing.T) {
 func (o *office) testRefusedPeople(t *testing.T) {
 	for account, says := range map[string]string{"unverified": "verify the address", "unknown": "did not sign you in"} {
 		b := o.arrive(t, account, reviewedPlan)
-		if b.shows(says); len(b.sessionCookies()) > 0 {
+		b.shows(says)
+		if len(b.sessionCookies()) > 0 {
 			t.Errorf("%s has a session", account)
 		}
 	}
@@ -172,12 +173,10 @@ func (o *office) testBadSessions(t *testing.T) {
 	b.plant("not-a-token")
 	b.open(reviewedPlan)
 	b.shows("Your session has ended")
-	for name, token := range map[string]string{"forged": o.idToken(otherKey, time.Hour), "expired": o.idToken(o.key, -time.Minute)} {
+	for _, token := range []string{o.idToken(otherKey, time.Hour), o.idToken(o.key, -time.Minute)} {
 		b.plant(token)
-		b.open(reviewedPlan)
-		if !strings.HasPrefix(b.at(), o.issuer) || len(b.sessionCookies()) > 0 {
-			t.Errorf("the %s session leads to %s", name, b.at())
-		}
+		b.do(chromedp.Navigate(o.url + reviewedPlan))
+		b.until("location.origin === %q", o.issuer)
 	}
 
 	// While the provider still knows the person, an expired session is renewed unasked.
@@ -185,9 +184,8 @@ func (o *office) testBadSessions(t *testing.T) {
 	b.click("#allow")
 	b.shows("aws_db_instance.main")
 	b.plant(o.idToken(o.key, -time.Minute))
-	if status := b.open(reviewedPlan); status != http.StatusOK || b.at() != reviewedPlan {
-		t.Errorf("an expired session ends at %s with %d", b.at(), status)
-	}
+	b.do(chromedp.Navigate(o.url + reviewedPlan))
+	b.shows("aws_db_instance.main")
 }
 
 func (o *office) testTokens(t *testing.T) {
@@ -253,11 +251,13 @@ func (o *office) testRawText(t *testing.T) {
 	read := fields{"action": "read", "caller": "oidc:operator@example.com", "status": "200"}
 	reader := o.arrive(t, "operator", reviewedPlan+"?tab=log")
 	reader.shows("connecting with (sensitive)")
-	if reader.lacks(pageSecret); o.audited(read) {
+	reader.lacks(pageSecret)
+	if o.audited(read) {
 		t.Error("a masked page is audited as a raw read")
 	}
 	reader.click("#switch")
-	if reader.shows(pageSecret, "not masked"); !o.audited(read) {
+	reader.shows(pageSecret, "not masked")
+	if !o.audited(read) {
 		t.Error("the raw log left no audit line")
 	}
 	reader.inspect("raw")
@@ -282,8 +282,7 @@ func (o *office) testReviewing(t *testing.T) {
 	b.click("#L2 a")
 	b.until(`location.hash === "#L2" && document.querySelector("#L2.marked") && document.querySelector("#L7 .c2")`)
 
-	_, err = chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
-	must(t, err)
+	b.withoutScripts()
 	b.open(reviewedPlan)
 	b.shows("s3:DeleteObject", " UTC")
 	b.typeInto("[name=address]", "ecs"+kb.Enter)

@@ -47,7 +47,7 @@ func (d *desk) testApplyCommand() {
 	plan := d.begin("db/main", client.Record{Action: client.KindPlan, Tool: "terragrunt", Workspace: "staging", Mocked: true})
 	plan.upload(planOf("create", "thing.a")).report(client.Succeeded)
 	b := d.admin(plan.page())
-	b.shows(offer, "planstore apply shop/db/main/0 --tool terragrunt --sha256 ", "in the workspace staging", "mock outputs")
+	b.shows(offer, "planstore apply shop/db/main/0 --sha256 ", " --tool terragrunt", "in the workspace staging", "mock outputs")
 
 	b.open(older.page())
 	b.shows("not the layer's latest plan")
@@ -69,7 +69,7 @@ func (d *desk) testUnrecordedApply() {
 	d.push("db", "apply", client.ShortDiff, "Apply Successful")
 	b := d.admin("/ui/shop/db/apply")
 	b.shows("is inferred to apply")
-	b.has(".totals a", "sound")
+	b.lacks("/shop/db/errored", "Planning failed")
 }
 
 func (d *desk) testErroredPlan() {
