@@ -40,7 +40,7 @@ func TestAPlanPage(t *testing.T) {
 	f := start(t)
 	f.put("team/net/run", client.PlanJSON, f.sample("pages"))
 	r := f.get("/ui/team/net/run").is(http.StatusOK, "3 to add, 2 to change, 2 to destroy",
-		"Destroyed or replaced", "module.db", "aws_db_snapshot.before_upgrade", "aws_db_instance.main", "(sensitive)", "forces replacement",
+		"Destroyed or replaced", "module.db", "aws_db_snapshot.before_upgrade", "aws_db_instance.main", "forces replacement", "(sensitive)",
 		"Resources", "module.api", "s3:DeleteObject", "Outputs", "endpoint", "Changed outside Terraform", "aws_security_group.api").lacks(secret)
 	if policy := r.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 		t.Errorf("the policy is %q", policy)
