@@ -101,7 +101,7 @@ func (d *desk) testBarred() {
 	plan := d.planTo("db/main", "delete", "thing.a")
 	for _, token := range []string{d.viewerToken(), d.server.Token} { // the second made the plan
 		b := d.as(token, plan.page())
-		b.shows("You cannot approve it.")
+		b.shows("You cannot review it.")
 		b.lacks(`value="approve"`)
 	}
 	b := d.admin("/ui/-/files/shop/db/main/0/plan.bin")

@@ -39,9 +39,7 @@ type draft struct {
 }
 
 func draftOf(form url.Values) *draft {
-	// A browser sends a line break as two characters.
-	comment := strings.TrimSpace(strings.ReplaceAll(form.Get("comment"), "\r\n", "\n"))
-	return &draft{ReviewRequest: api.ReviewRequest{Verdict: api.ReviewVerdict(form.Get("verdict")), Digest: form.Get("digest"), Comment: comment}}
+	return &draft{ReviewRequest: api.ReviewRequest{Verdict: api.ReviewVerdict(form.Get("verdict")), Digest: form.Get("digest"), Comment: form.Get("comment")}}
 }
 
 func (a *approvalView) Outcome() outcome {
@@ -70,7 +68,7 @@ func (v *visit) readApproval(run *runView, unsent *draft) *approvalView {
 		return slices.ContainsFunc(view.Reviews, func(r api.Review) bool { return r.By == v.who.Name && r.Verdict == verdict })
 	}
 	view.MayApprove = open && view.Barred == "" && !own(api.Approve)
-	view.MayReject = open && !own(api.Reject)
+	view.MayReject = open && view.Barred == "" && !own(api.Reject)
 	view.MayWithdraw = open && (own(api.Approve) || own(api.Reject))
 	return view
 }
