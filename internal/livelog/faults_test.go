@@ -65,6 +65,7 @@ func TestASlowSealingUndoesNoAppend(t *testing.T) {
 		end := sync.OnceFunc(func() {
 			ending.Go(func() { w.check(w.setState(ender, api.Succeeded)) })
 			synctest.Wait()
+			w.pass(time.Millisecond) // marks are named by their time
 		})
 		err := w.appendAt(w.hooked(func(op, _ string) error {
 			if op == "put" {
