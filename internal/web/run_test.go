@@ -213,3 +213,31 @@ func TestComparing(t *testing.T) {
 	f.get(r.find(`class="own" href="([^"]*)"`)[0]).is(http.StatusOK, "1.4.9")
 	f.get("/ui/-/compare/team/net?from=new&to=new").is(http.StatusOK, "Unsure", "is missing")
 }
+
+func TestARefusedApplyLeadsToItsPlan(t *testing.T) {
+	f := start(t)
+	f.put("team/net/apply", client.RunLog, "could not get the plan\n")
+	f.faults["/timeline"] = answerWith(http.StatusOK, api.Page[api.TimelineItem]{Items: []api.TimelineItem{{
+		Layer: "net", Run: "apply", Action: api.KindApply, State: api.Refused, Inferred: true, Plan: &api.PlanSource{Run: "main"}, Counts: &api.Counts{Destroy: 1},
+	}}})
+	r := f.get("/ui/team/net/apply").is(http.StatusOK, "Refused", "changed nothing").lacks("Failed")
+	if got := r.link("Review the plan"); got != "/ui/team/net/main/0" {
+		t.Errorf("the plan is at %q", got)
+	}
+}
+
+func TestWhatIsNotKnownIsNotOffered(t *testing.T) {
+	f := start(t)
+	f.put("team/net/run", client.PlanJSON, f.sample("pages"))
+	f.put("team/net/run", client.PlanBin, "a plan")
+	if f.get("/ui/team/net/run").is(http.StatusOK, "planstore apply").link("plan.bin") == "" {
+		t.Fatal("a plan that needs no approval cannot be downloaded")
+	}
+	f.faults["/timeline"] = storeDown
+	f.faults["/approval"] = storeDown
+	r := f.get("/ui/team/net/run").is(http.StatusOK, "What was applied in this layer is not known", "approved is not known", "aws_db_instance.main")
+	r.lacks("planstore apply")
+	if r.link("plan.bin") != "" {
+		t.Error("a plan that may be held is offered")
+	}
+}

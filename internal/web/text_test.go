@@ -39,7 +39,8 @@ func TestALongLogIsReadInWindows(t *testing.T) {
 		r := f.get(link).is(http.StatusOK)
 		backward, link = append(r.lineNumbers(), backward...), r.link("Earlier lines")
 	}
-	if backward = slices.Compact(slices.Sorted(slices.Values(backward))); !slices.Equal(forward, all) || !slices.Equal(backward, all) {
+	backward = slices.Compact(slices.Sorted(slices.Values(backward)))
+	if !slices.Equal(forward, all) || !slices.Equal(backward, all) {
 		t.Errorf("paging shows %d lines forwards and %d backwards, of %d", len(forward), len(backward), lines)
 	}
 	f.get(page+"&line=7000").is(http.StatusOK, "6999line 6999.", "7000line 7000.", "7001line 7001.")
