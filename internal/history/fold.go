@@ -7,12 +7,10 @@ package history
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
-	"github.com/planstore/planstore/internal/blob"
 	"github.com/planstore/planstore/internal/limits"
 	"github.com/planstore/planstore/internal/parallel"
 	"github.com/planstore/planstore/internal/timeline"
@@ -23,82 +21,7 @@ const (
 	maxBatch = 256
 	// nearby is how many runs a fold reads before it counts as a scan.
 	nearby = 8
-	// nearRuns is how many runs AskSoon reads before it leaves the rest to the background.
-	nearRuns = 32
 )
-
-var errFar = errors.New("the answer lies far down the history")
-
-// A Question says how much of a layer's timeline is needed.
-type Question struct {
-	// Key names its checkpoint. With none, each fold starts afresh.
-	Key artifact.Checkpoint
-	// Stored keeps the checkpoint in the bucket too, for every replica.
-	Stored bool
-	// Before, if set, passes over the runs that are mentioned only after it. With is read all the same.
-	Before time.Time
-	With   *artifact.Run
-
-	// Enough says when to stop. If it is nil, the whole layer is read.
-	Enough func(timeline.Timeline) bool
-	// Keep picks the attempts that the answer depends on, now or after any later
-	// upload. If it is nil, all are kept, and only in the bucket.
-	Keep func(timeline.Timeline) []*timeline.Attempt
-
-	// ReadPlan, if set, fills in plans. It is given plan.json, which is zero if absent.
-	ReadPlan func(context.Context, *timeline.Attempt, File) (*timeline.Plan, error)
-	// EnoughPlans, if set, says when older plans need not be read any more.
-	EnoughPlans func(timeline.Timeline) bool
-}
-
-func (q Question) passesOver(t time.Time) bool { return !q.Before.IsZero() && t.After(q.Before) }
-
-// Ask returns as much of the timeline as q needs. If q has Keep, attempts that it would not keep may be missing.
-func (l *Layer) Ask(ctx context.Context, q Question) (timeline.Timeline, error) {
-	return l.ask(ctx, q, 0, true)
-}
-
-// AskSoon is Ask, but leaves a long history to the background. It fails with
-// parallel.ErrStillRunning once that has taken patience. Of those who ask while
-// it does, the first waits that long, and the others at least briefly.
-func (l *Layer) AskSoon(ctx context.Context, q Question, patience, briefly time.Duration) (timeline.Timeline, error) {
-	t, err := l.ask(ctx, q, nearRuns, true)
-	if !errors.Is(err, errFar) {
-		return t, err
-	}
-	x := l.index
-	task := x.folds.Start(ctx, checkpointKey{l.name, q.Key}, limits.Indexing, func(ctx context.Context) error {
-		_, err := x.Layer(l.name).Ask(ctx, q)
-		return err
-	})
-	err = task.Wait(ctx, patience)
-	if errors.Is(err, parallel.ErrStillRunning) {
-		err = task.WaitFor(ctx, briefly)
-	}
-	if err != nil {
-		return t, err
-	}
-	l.forget()
-	return l.Ask(ctx, q)
-}
-
-// ask fails with errFar if it would have to read over budget runs, unless that is zero.
-func (l *Layer) ask(ctx context.Context, q Question, budget int, resume bool) (timeline.Timeline, error) {
-	f := l.newFold(ctx, q, budget)
-	defer f.endScan()
-	if err := f.advance(); err != nil {
-		return timeline.Timeline{}, err
-	}
-	var old *checkpoint
-	if resume {
-		old = l.loadCheckpoint(ctx, q)
-	}
-	if err := f.run(old); err != nil {
-		return timeline.Timeline{}, err
-	}
-	l.saveCheckpoint(ctx, q, f)
-	return f.timeline(), nil
-}
 
 // A foldedRun is a run's attempts, as they were when its newest mention was Mention.
 type foldedRun struct {
@@ -343,101 +266,6 @@ func (f *fold) readRun(ctx context.Context, m artifact.Mention, withPlans bool) 
 	})
 }
 
-// resume takes in a checkpoint that the fold has reached, unless that no longer holds.
-func (f *fold) resume(old *checkpoint) error {
-	for _, m := range f.index.queue[:min(len(f.index.queue), firstPage)] {
-		if m.stored > old.Stored {
-			return nil // it has slipped in below the head, from a replica whose clock is behind
-		}
-	}
-	doubted, err := f.doubted(old)
-	if err != nil {
-		return err
-	}
-	if err := f.read(doubted, true); err != nil {
-		return err
-	}
-	for _, kept := range old.Runs {
-		// What was left out is needed again if an attempt that stood in for it has changed.
-		if now := f.runs[kept.Mention.Run]; now != nil && f.q.Keep != nil && !stillHolds(kept.Attempts, now.Attempts) {
-			return nil
-		}
-	}
-	for _, kept := range old.Runs {
-		if f.runs[kept.Mention.Run] == nil {
-			f.add(&foldedRun{Mention: kept.Mention, Attempts: kept.Attempts})
-		}
-	}
-	if f.settled.UnixNano == 0 {
-		f.settled = old.From
-	}
-	f.resumed = old
-	f.unsaved += old.unsaved
-	f.after, f.horizon = old.After, old.Horizon
-	return nil
-}
-
-// doubted returns the runs of a checkpoint that may have changed with no mention of their own.
-func (f *fold) doubted(old *checkpoint) (doubted []artifact.Mention, err error) {
-	// After a deletion every run is in doubt. Many are quicker confirmed by listing the whole layer.
-	var versions map[string]uint64
-	if f.deletion && len(old.Runs) > nearRuns {
-		if versions, err = f.listVersions(); err != nil {
-			return nil, err
-		}
-	}
-	for _, r := range old.Runs {
-		name := r.Mention.Run
-		if f.runs[name] != nil {
-			continue
-		}
-		version, listed := versions[name]
-		switch {
-		case versions != nil && !listed:
-			f.add(&foldedRun{Mention: r.Mention, read: true})
-		case f.deletion && version != r.Attempts[0].Version, slices.ContainsFunc(r.Attempts, isWatched):
-			doubted = append(doubted, r.Mention)
-		}
-	}
-	return doubted, nil
-}
-
-func isWatched(a *timeline.Attempt) bool { return a.Watched }
-
-func (f *fold) listVersions() (map[string]uint64, error) {
-	if err := f.beginScan(); err != nil {
-		return nil, err
-	}
-	layer := f.layer.name
-	versions := map[string]uint64{}
-	return versions, f.layer.index.objects.Walk(f.ctx, layer.In(artifact.Layers), func(e blob.Entry) {
-		if id, ok := layer.ParseID(e.Name); ok {
-			versions[id.Run.Name()] += File{id, e.Info}.sum()
-		}
-	})
-}
-
-// stillHolds reports whether each attempt that was kept still plays the same part.
-func stillHolds(kept, now []*timeline.Attempt) bool {
-	for _, k := range kept {
-		i := slices.IndexFunc(now, func(a *timeline.Attempt) bool { return a.ID == k.ID })
-		if i < 0 {
-			return false
-		}
-		a := now[i]
-		if k.Watched && k.Unfinished() && k.Action == a.Action && k.Speculative() == a.Speculative() {
-			continue // it can only have gone on, or ended and moved up
-		}
-		const shown = artifact.Results | 1<<artifact.Record
-		samePart := k.Time.Equal(a.Time) && k.Action == a.Action && k.State == a.State && k.Speculative() == a.Speculative()
-		samePlan := k.Plan == nil || a.Plan != nil && *k.Plan == *a.Plan
-		if !samePart || !samePlan || k.Held&shown != a.Held&shown {
-			return false
-		}
-	}
-	return true
-}
-
 // beginScan waits for the fold's share of limits.Scans.
 func (f *fold) beginScan() error {
 	if f.release != nil {
@@ -445,7 +273,8 @@ func (f *fold) beginScan() error {
 	}
 	ctx, release, err := limits.Scan(f.ctx)
 	if err == nil {
-		f.ctx, f.release = ctx, release
+		f.ctx = ctx
+		f.release = release
 	}
 	return err
 }
@@ -454,21 +283,4 @@ func (f *fold) endScan() {
 	if f.release != nil {
 		f.release()
 	}
-}
-
-// Refresh brings the stored checkpoint of all attempts up to date, if there is one, or else deletes it.
-func (l *Layer) Refresh(ctx context.Context, q Question) error {
-	f := l.newFold(ctx, q, 0)
-	defer f.endScan()
-	if _, err := l.index.objects.Blobs.Stat(ctx, l.name.CheckpointKey(q.Key)); errors.Is(err, blob.ErrNotFound) {
-		return nil
-	}
-	if err := f.advance(); err != nil {
-		return err
-	}
-	old := l.loadCheckpoint(ctx, q)
-	if old != nil && f.run(old) == nil && f.resumed != nil && l.saveCheckpoint(ctx, q, f) {
-		return nil
-	}
-	return l.index.objects.Blobs.Delete(ctx, l.name.CheckpointKey(q.Key))
 }
