@@ -137,7 +137,8 @@ func TestServiceAccount(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if resp.Body.Close(); resp.StatusCode != http.StatusOK {
+		resp.Body.Close()
+		if resp.StatusCode != http.StatusOK {
 			return fmt.Errorf("not ready: %s", resp.Status)
 		}
 		return nil

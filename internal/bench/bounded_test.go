@@ -70,7 +70,8 @@ func (l *lab) behind(b *testing.B) {
 func wholeStatus(b *testing.B, t *target, layer string) client.LayerStatus {
 	for {
 		status, err := t.client(b).LayerStatus(b.Context(), namespace, layer)
-		if must(b, err); status.Error != "" || status.Plan == nil {
+		must(b, err)
+		if status.Error != "" || status.Plan == nil {
 			b.Fatalf("the status of %s has no plan: %+v", layer, status)
 		}
 		if !status.Incomplete {
@@ -125,7 +126,8 @@ func (l *lab) repeatedPage(b *testing.B) {
 	read := func() {
 		var got client.Page[client.Run]
 		body := t.read(b, layerPath(namespace, "layer")+"/runs")
-		if must(b, json.Unmarshal(body, &got)); len(got.Items) != pageSize {
+		must(b, json.Unmarshal(body, &got))
+		if len(got.Items) != pageSize {
 			b.Fatalf("the first page is wrong: %.300s", body)
 		}
 	}
@@ -154,8 +156,8 @@ func (l *lab) duringImport(b *testing.B) {
 	r := row{work: "Latest of a run just uploaded, while 20000 are imported", measured: seconds(took)}
 	if isBusy(err) {
 		r.measured += ", a 503"
-	} else if must(b, err); !bytes.Equal(got.Bytes(), l.sampleFile("short.diff").data) {
-		b.Fatalf("the latest short diff is %q", &got)
+	} else if err != nil || !bytes.Equal(got.Bytes(), l.sampleFile("short.diff").data) {
+		b.Fatalf("the latest short diff is %q: %v", &got, err)
 	}
 	r.target = judged("an answer in 2 s, or a 503 with Retry-After", took <= atOnce || isBusy(err))
 	l.report(b, r)

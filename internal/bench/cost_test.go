@@ -38,7 +38,8 @@ func (t *target) metric(b *testing.B, prefix string) (sum int) {
 		b.Fatalf("/metrics has no %s", prefix)
 	}
 	for line := range strings.Lines(text.String()) {
-		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
+		fields := strings.Fields(line)
+		if strings.HasPrefix(line, prefix) {
 			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
 			must(b, err)
 			sum += int(value)

@@ -33,7 +33,8 @@ func (l *lab) slowReaders(b *testing.B) {
 		c := l.asTenant(b, t, ns).client(b)
 		return timed(func() {
 			got, err := c.LayerStatus(b.Context(), ns, "layer")
-			if must(b, err); got.State != client.StatePending {
+			must(b, err)
+			if got.State != client.StatePending {
 				b.Fatalf("the status of %s is %+v", ns, got)
 			}
 		})

@@ -123,7 +123,8 @@ func (l *lab) summary(b *testing.B) {
 					path := "/v1/namespaces/" + namespace + "/layers/layer/runs/" + run + "/attempts/0/summary"
 					times = append(times, timed(func() { must(b, t.get(b.Context(), path, &body)) }))
 					var got client.Counts
-					if must(b, json.Unmarshal(body.Bytes(), &got)); got.Change != resources {
+					must(b, json.Unmarshal(body.Bytes(), &got))
+					if got.Change != resources {
 						b.Fatalf("the summary counts %d changes, want %d", got.Change, resources)
 					}
 				}

@@ -70,7 +70,8 @@ func searchFor(b *testing.B, t *target, ns string, want int) cost {
 	return t.costOf(b, func() {
 		hits := 0
 		for page, err := range t.client(b).Search(b.Context(), ns, client.SearchOptions{Address: "module.db.*"}) {
-			if must(b, err); len(page.Gaps) > 0 {
+			must(b, err)
+			if len(page.Gaps) > 0 {
 				b.Fatalf("the search has gaps: %v", page.Gaps)
 			}
 			hits += len(page.Items)

@@ -147,7 +147,8 @@ func measure(b *testing.B, loads ...load) []rate {
 	totals := make([]tally, len(loads))
 	for round := range 1 + wrkRounds {
 		for i, ld := range loads {
-			if t, sum := ld.run(b, round), totals[i]; round > 0 {
+			t, sum := ld.run(b, round), totals[i]
+			if round > 0 {
 				totals[i] = tally{sum.operations + t.operations, sum.took + t.took, sum.cpu + t.cpu}
 			}
 		}

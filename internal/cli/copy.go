@@ -75,7 +75,8 @@ object that is newer in TO.`,
 }
 
 func (c *console) printNotice(n bucketcopy.Notice, asJSON bool) {
-	switch text := plain(" " + n.Path + ": " + n.Reason); {
+	text := plain(" " + n.Path + ": " + n.Reason)
+	switch {
 	case asJSON:
 		c.printJSONLine(n)
 	case n.Failed:

@@ -30,7 +30,8 @@ one scratch object, and reads a sample of what is stored.`,
 		var checks []service.Check
 		failed := 0
 		service.Doctor(cmd.Context(), settings, func(c service.Check) {
-			if checks = append(checks, c); c.Result == "fail" {
+			checks = append(checks, c)
+			if c.Result == "fail" {
 				failed++
 			}
 			if !*asJSON {

@@ -42,7 +42,8 @@ func (r *remote) pageURL(ctx context.Context, ref client.Ref) string {
 // linked has run name its attempt's page as soon as there is one to watch.
 func (r *remote) linked(run *runner.Runner) *runner.Runner {
 	run.Begun = func(ctx context.Context, ref client.Ref) {
-		if r.page = r.pageURL(ctx, ref); r.page != "" {
+		r.page = r.pageURL(ctx, ref)
+		if r.page != "" {
 			r.notef("Watch it at %s", r.page)
 		}
 	}

@@ -61,7 +61,8 @@ func (c *console) watch(line func() string) (stop func()) {
 				return
 			case <-tick:
 			}
-			if p.update(line); !c.errTerminal {
+			p.update(line)
+			if !c.errTerminal {
 				c.notef("%s", line())
 			}
 		}
@@ -84,7 +85,8 @@ func (c *console) waitingNotes() func(reason error) {
 		mu.Lock()
 		defer mu.Unlock()
 		was := absent
-		if absent = errors.Is(reason, client.ErrNotFound); absent == was && time.Now().Before(nextAt) {
+		absent = errors.Is(reason, client.ErrNotFound)
+		if absent == was && time.Now().Before(nextAt) {
 			return
 		}
 		nextAt = time.Now().Add(time.Minute)

@@ -92,7 +92,8 @@ func TestSlowWorkShowsLife(t *testing.T) {
 			con.watch(func() string { return "quick" })()
 			stop := con.watch(func() string { return "working" })
 			time.Sleep(25 * time.Second)
-			if stop(); !strings.HasSuffix(out.String(), want) || strings.Contains(out.String(), "quick") {
+			stop()
+			if !strings.HasSuffix(out.String(), want) || strings.Contains(out.String(), "quick") {
 				t.Errorf("got %q", &out)
 			}
 		})

@@ -85,7 +85,8 @@ func TestProgressIsForSlowTransfersOnATerminal(t *testing.T) {
 			_, _ = m.Read(make([]byte, 1))
 			time.Sleep(time.Second)
 			_, _ = m.Read(make([]byte, 1))
-			if m.clear(); out.String() != want {
+			m.clear()
+			if out.String() != want {
 				t.Errorf("got %q, want %q", &out, want)
 			}
 		})

@@ -70,7 +70,8 @@ func (r *modelRun) held() (set artifact.Set) {
 func (r *modelRun) highest(want artifact.Set, margin time.Duration) int {
 	held, results, logs := map[int]artifact.Set{}, map[int]time.Time{}, map[int]time.Time{}
 	for id := range r.files {
-		if held[id.Attempt] |= id.Name.Set(); id.Name == artifact.RunLog {
+		held[id.Attempt] |= id.Name.Set()
+		if id.Name == artifact.RunLog {
 			logs[id.Attempt] = r.lastWrite[id]
 		} else if r.lastWrite[id].After(results[id.Attempt]) {
 			results[id.Attempt] = r.lastWrite[id]

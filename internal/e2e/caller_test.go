@@ -157,7 +157,8 @@ func (c caller) lists(path string, want ...string) {
 		for _, item := range page.Items {
 			got = append(got, item.Name)
 		}
-		if cursor = page.NextCursor; cursor == "" {
+		cursor = page.NextCursor
+		if cursor == "" {
 			break
 		}
 	}

@@ -29,7 +29,8 @@ func TestPassingFaultsAreRetried(t *testing.T) {
 			before := proxy.Struck()
 			proxy.Inject(f)
 			do()
-			if proxy.Clear(); proxy.Struck() == before {
+			proxy.Clear()
+			if proxy.Struck() == before {
 				t.Errorf("no request suffered fault %d", f.Kind)
 			}
 		}

@@ -303,7 +303,8 @@ func TestRoles(t *testing.T) {
 		{"GET", layer{"team-b", "dns"}.plan("r1", "", "short"), "root", "get runs in namespace team-b"},
 	} {
 		for name, who := range callers {
-			if a := who.send(c.method, c.path, nil); !slices.Contains(strings.Fields(c.allowed), name) {
+			a := who.send(c.method, c.path, nil)
+			if !slices.Contains(strings.Fields(c.allowed), name) {
 				a.is(403, "may not "+c.missing)
 			} else if a.status/100 != 2 {
 				t.Errorf("%s as %s: status %d: %s", a.request, name, a.status, a.body)

@@ -52,7 +52,8 @@ func (p program) run(t testing.TB, code int, args ...string) (stdout, stderr str
 	var out, errs strings.Builder
 	cmd := p.command(ctx, t, args)
 	cmd.Stdout, cmd.Stderr = &out, &errs
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != code {
+	err := cmd.Run()
+	if cmd.ProcessState.ExitCode() != code {
 		t.Fatalf("planstore %s: %v, want exit code %d\n%s%s", strings.Join(args, " "), err, code, &out, &errs)
 	}
 	return out.String(), errs.String()
@@ -167,7 +168,8 @@ func (r *replica) logged(want fields) (found fields) {
 	eventually(r.t, fmt.Sprint("the log has ", want), func() bool {
 		gone := r.hasEnded()
 		for text := range strings.Lines(r.log()) {
-			if found = parseLogLine(text); found.has(want) {
+			found = parseLogLine(text)
+			if found.has(want) {
 				return true
 			}
 		}

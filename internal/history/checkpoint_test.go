@@ -25,7 +25,8 @@ func TestTheLatestPlanIsCheapBehindManyRuns(t *testing.T) {
 		w.WantLatestPlan(w.Core, "p0")
 		fresh, calls := w.Counting()
 		for i := range 3 {
-			if w.WantLatestPlan(fresh, "p0"); calls.Swap(0) > 10 {
+			w.WantLatestPlan(fresh, "p0")
+			if calls.Swap(0) > 10 {
 				t.Errorf("request %d behind %q runs took over 10 calls", i, kind)
 			}
 			w.Happen(fmt.Sprint(kind, 601+i))
@@ -101,7 +102,8 @@ func TestARepeatedPageTakesOneCallARun(t *testing.T) {
 		if calls.Load() > 110 {
 			t.Errorf("the page from %s took %d calls", page.Items[0].Name, calls.Load())
 		}
-		if p.Cursor = page.NextCursor; p.Cursor == "" {
+		p.Cursor = page.NextCursor
+		if p.Cursor == "" {
 			break
 		}
 	}

@@ -92,7 +92,8 @@ func TestDeepPagesCostNoMore(t *testing.T) {
 		if n := calls.Swap(0); n > 2*limit+3 {
 			t.Fatalf("the page from %s took %d calls", page.Items[0].Name, n)
 		}
-		if p.Cursor = page.NextCursor; p.Cursor == "" {
+		p.Cursor = page.NextCursor
+		if p.Cursor == "" {
 			break
 		}
 	}

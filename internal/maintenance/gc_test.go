@@ -105,7 +105,8 @@ func TestGCInterruptedAtAnyCall(t *testing.T) {
 			s, didCrash := w.CrashingAt(envelope.Format{}, n)
 			job := new(maintenance.Job)
 			err := s.Maintenance.GC(t.Context(), job, policy)
-			if crashed = didCrash(); crashed && err == nil && job.Totals().Failed == 0 {
+			crashed = didCrash()
+			if crashed && err == nil && job.Totals().Failed == 0 {
 				t.Fatalf("crash at call %d went unreported", n)
 			}
 			for _, run := range Must(ListRuns(t.Context(), w.Core, w.Layer, 100)) {

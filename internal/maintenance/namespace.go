@@ -55,7 +55,8 @@ func (m *Maintainer) empty(ctx context.Context, folder blob.Prefix, keep func(na
 		if err != nil {
 			return err
 		}
-		if q.Cursor = page.Next; q.Cursor == "" {
+		q.Cursor = page.Next
+		if q.Cursor == "" {
 			return left
 		}
 	}

@@ -49,10 +49,12 @@ func (m *Maintainer) CountUnlisted(ctx context.Context, layers int64) (runs int,
 	job := &Job{DryRun: true}
 	err = m.eachLayer(ctx, job, func(layer artifact.Layer) error {
 		scan, err := m.scanIfComplete(ctx, layer)
-		if failed = cmp.Or(failed, err); scan != nil && len(scan.Unlisted()) > 0 {
+		failed = cmp.Or(failed, err)
+		if scan != nil && len(scan.Unlisted()) > 0 {
 			runs, example = runs+len(scan.Unlisted()), layer
 		}
-		if examined++; examined == layers {
+		examined++
+		if examined == layers {
 			enough()
 		}
 		return err

@@ -118,7 +118,8 @@ func TestRewriteInterruptedAtAnyCall(t *testing.T) {
 		s, didCrash := w.CrashingAt(Sealed, n)
 		job := new(maintenance.Job)
 		err := withSlashes(s).Maintenance.Rewrite(t.Context(), job, units.Day)
-		if crashed = didCrash(); crashed && err == nil && job.Totals().Failed == 0 {
+		crashed = didCrash()
+		if crashed && err == nil && job.Totals().Failed == 0 {
 			t.Fatalf("crash at call %d went unreported", n)
 		}
 		wantContent(w, "p2 a1 f0")

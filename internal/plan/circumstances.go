@@ -141,7 +141,8 @@ func mayUseData(expressions value, isRoot bool) bool {
 }
 
 func (c *circumstances) addRelevant(reference value) error {
-	if path := reference.get("attribute"); c.admit() {
+	path := reference.get("attribute")
+	if c.admit() {
 		if len(path) > maxPath {
 			path = nil // the whole resource stands for it
 		}

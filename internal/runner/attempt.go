@@ -149,7 +149,8 @@ func (a *attempt) catchUp() error {
 		err = a.appendOnce()
 	}
 	if time.Since(a.heard) >= heartbeatInterval {
-		if silent := a.announce(a.ctx); err == nil {
+		silent := a.announce(a.ctx)
+		if err == nil {
 			err = silent
 		}
 	}

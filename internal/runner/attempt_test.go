@@ -62,7 +62,8 @@ func (s *faultyServer) RoundTrip(r *http.Request) (*http.Response, error) {
 		return refuse(fault)
 	}
 	w.Header().Set("Content-Type", "application/json")
-	switch sum := sha256.Sum256(body); {
+	sum := sha256.Sum256(body)
+	switch {
 	case call == "append":
 		offset, _ := strconv.Atoi(r.URL.Query().Get("offset"))
 		if offset > len(s.log) || len(body) > client.MaxAppend {

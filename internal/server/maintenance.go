@@ -37,7 +37,8 @@ func (s *Server) gc(r *request) error {
 		IdleLayers:      o.duration("idleLayers", "0s"),
 		LayerPattern:    o.text("layerPattern", ""),
 	}
-	if age := o.duration("oldBundles", "0s"); r.query.Has("oldBundles") {
+	age := o.duration("oldBundles", "0s")
+	if r.query.Has("oldBundles") {
 		policy.OldBundles = &age
 	}
 	if _, err := path.Match(policy.LayerPattern, ""); err != nil || len(policy.LayerPattern) > maxPattern {

@@ -141,7 +141,8 @@ func (c *specChecker) expect(t *testing.T, status int, method, path, body string
 		t.Fatal(err)
 	}
 	defer resp.Body.Close()
-	if text, _ := io.ReadAll(resp.Body); resp.StatusCode != status {
+	text, _ := io.ReadAll(resp.Body)
+	if resp.StatusCode != status {
 		t.Errorf("%s %s answered %d, want %d: %.300s", method, path, resp.StatusCode, status, text)
 	}
 }

@@ -26,7 +26,8 @@ func load(t *testing.T, words ...string) (*Settings, error) {
 	}
 	var args []string
 	for _, word := range words {
-		if name, value, _ := strings.Cut(word, "="); strings.HasPrefix(word, "-") {
+		name, value, _ := strings.Cut(word, "=")
+		if strings.HasPrefix(word, "-") {
 			args = append(args, word)
 		} else {
 			t.Setenv(name, value)

@@ -200,7 +200,8 @@ func (v *Views) describeArtifact(ctx context.Context, r *history.Run, attempt in
 			return api.ArtifactInfo{}, nil
 		}
 		live := livelog.PiecesOf(r.Files, attempt)
-		if info.Size, info.Time, info.Live = live.Size(), live.Heard(), true; info.Size == 0 {
+		info.Size, info.Time, info.Live = live.Size(), live.Heard(), true
+		if info.Size == 0 {
 			return api.ArtifactInfo{}, nil
 		}
 		return info, nil

@@ -124,7 +124,8 @@ func TestAGuessMasksWithThePlansSinceTheLastApply(t *testing.T) {
 	var secrets []string
 	for i := range 8 {
 		secrets = append(secrets, fmt.Sprint("Zq81x-", i, "-value"))
-		if w.Upload(fmt.Sprint("p", i), 0, PlanWithSecret(secrets[i])); i == 0 || i == 6 || i == 7 {
+		w.Upload(fmt.Sprint("p", i), 0, PlanWithSecret(secrets[i]))
+		if i == 0 || i == 6 || i == 7 {
 			w.Happen(fmt.Sprint("f", i, " a", i))
 		}
 	}

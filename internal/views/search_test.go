@@ -105,7 +105,8 @@ func TestWhatIsDerivedIsEncryptedToo(t *testing.T) {
 		}
 	}
 	w.Pass(2 * units.Day)
-	if w.Rewrite(decrypting, false); len(w.KeysUnder(w.Layer.CheckpointKey(artifact.Status).String()))+len(w.KeysUnder(w.Layer.CheckpointKey(artifact.Ledger).String())) > 0 {
+	w.Rewrite(decrypting, false)
+	if len(w.KeysUnder(w.Layer.CheckpointKey(artifact.Status).String()))+len(w.KeysUnder(w.Layer.CheckpointKey(artifact.Ledger).String())) > 0 {
 		t.Error("a rewrite left them under the old key")
 	}
 }

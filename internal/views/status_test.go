@@ -116,7 +116,8 @@ func TestStatus(t *testing.T) {
 			for _, status := range page.Items {
 				names = append(names, status.Name)
 			}
-			if p.Cursor = page.NextCursor; p.Cursor == "" {
+			p.Cursor = page.NextCursor
+			if p.Cursor == "" {
 				break
 			}
 		}

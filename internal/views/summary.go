@@ -44,7 +44,8 @@ func (v *Views) Summary(ctx context.Context, r *history.Run, attempt int, use fu
 			return notAPlanError(kept.NotAPlan)
 		}
 		summary := kept.Summary.summary()
-		if summary.PlanSource = sourceOf(f.ID); record != nil {
+		summary.PlanSource = sourceOf(f.ID)
+		if record != nil {
 			summary.SHA256, summary.Replaced = record.SHA256[api.PlanBin], replaced
 		}
 		return use(summary)
@@ -103,7 +104,8 @@ func (v *Views) summarize(ctx context.Context, id artifact.ID, version string, s
 	err = parse(ctx, sources, func(plans []plan.Source) error {
 		// It may have been made while this call waited for room.
 		if tooLarge || large {
-			if kept, _ = v.readSummary(ctx, id, source.header.Stored.Version, math.MaxInt64); kept != nil {
+			kept, _ = v.readSummary(ctx, id, source.header.Stored.Version, math.MaxInt64)
+			if kept != nil {
 				store = false
 			}
 		}

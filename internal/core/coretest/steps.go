@@ -72,7 +72,8 @@ func Between(t *testing.T, setUp func(*World), op func(*World, *core.Core), othe
 			}
 			return call()
 		}))
-		if reached = calls.Load() >= n; reached {
+		reached = calls.Load() >= n
+		if reached {
 			check(w)
 		}
 	}
@@ -177,7 +178,8 @@ func Search(ctx context.Context, s *core.Core, q views.Query, limit int) (string
 		for _, gap := range page.Gaps {
 			gaps = append(gaps, gap.Run+"?")
 		}
-		if p.Cursor = page.NextCursor; err != nil || p.Cursor == "" {
+		p.Cursor = page.NextCursor
+		if err != nil || p.Cursor == "" {
 			return strings.Join(slices.Concat(hits, gaps), " "), err
 		}
 	}

@@ -211,7 +211,8 @@ func ListRuns(ctx context.Context, s *core.Core, layer artifact.Layer, limit int
 	var runs []api.Run
 	for p := (views.Paging{Limit: limit}); ; {
 		page, err := s.Views.Runs(ctx, layer, views.RunFilter{}, p)
-		if runs = append(runs, page.Items...); err != nil || page.NextCursor == "" {
+		runs = append(runs, page.Items...)
+		if err != nil || page.NextCursor == "" {
 			return runs, err
 		}
 		p.Cursor = page.NextCursor
