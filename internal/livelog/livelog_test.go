@@ -331,7 +331,8 @@ func TestOfTwoRunnersOneIsRefused(t *testing.T) {
 		func(w *world, s *replica) { first = w.appendAt(s, 1, "first") },
 		func(w *world) { second = w.appendAt(w.replica, 1, "second") },
 		func(w *world) {
-			if want := map[bool]string{true: "afirst", false: "asecond"}[first == nil]; (first == nil) == (second == nil) {
+			want := map[bool]string{true: "afirst", false: "asecond"}[first == nil]
+			if (first == nil) == (second == nil) {
 				t.Errorf("got %v and %v", first, second)
 			} else {
 				w.wantLog(want, 2)

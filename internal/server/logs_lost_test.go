@@ -94,7 +94,8 @@ func TestAMaskedFollowerSeesAPrompt(t *testing.T) {
 	const prompt = "10%\r20%\r  Enter a value: "
 	s.want(200, "", "POST", liveRun+"run.log?offset=0", prompt)
 	var got strings.Builder
-	if _, err := io.CopyN(&got, s.follow("&view=masked"), int64(len(prompt))); got.String() != prompt {
+	_, err := io.CopyN(&got, s.follow("&view=masked"), int64(len(prompt)))
+	if got.String() != prompt {
 		t.Errorf("got %q, %v", got.String(), err)
 	}
 }

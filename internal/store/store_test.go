@@ -69,7 +69,8 @@ func TestAttemptsAreOrderedAsNumbers(t *testing.T) {
 			}
 			next++
 		}
-		if p.Cursor = page.NextCursor; err != nil || p.Cursor == "" {
+		p.Cursor = page.NextCursor
+		if err != nil || p.Cursor == "" {
 			break
 		}
 	}
