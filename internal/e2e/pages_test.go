@@ -353,7 +353,7 @@ func (o *office) testEveryPage(t *testing.T) {
 		words      []string
 	}{
 		{"fleet", "/ui/", 200, []string{"Last apply failed", "Unreadable", "Errored", "Destroys", "inferred"}},
-		{"layer", "/ui/shop/orders", 200, []string{"2 earlier plans would do the same", "of main-209", "4f2a9c1e"}},
+		{"layer", "/ui/shop/orders", 200, []string{"Failed", "1 earlier plan would do the same", "of main-209", "4f2a9c1e"}},
 		{"plan", reviewedPlan, 200, []string{"forces replacement", "planstore apply shop/orders/main-214/1 --sha256 ", "Changed outside Terraform"}},
 		{"apply", "/ui/shop/search/apply-31", 200, []string{"Failed", "This run applies main-31", markup}},
 		{"checks", "/ui/payments/gateway/main-88", 200, []string{"Failed checks"}},
