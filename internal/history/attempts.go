@@ -173,7 +173,7 @@ func (d dater) dateByFiles(ctx context.Context, a *timeline.Attempt) error {
 	}
 	files := slices.DeleteFunc(d.run.Files.ofAttempt(a.Attempt).Distinct(), func(f File) bool { return !dating.Has(f.Name) })
 	if a.Record == nil && d.uploadedOnce(files) {
-		a.Time = d.Entries[0].Time()
+		a.Time = d.capped(d.Entries[0].Time())
 		return nil
 	}
 
@@ -220,6 +220,8 @@ func (d dater) uploadedOnce(files Files) bool {
 	return !slices.ContainsFunc(files, func(f File) bool { return f.ModTime.Before(earliest) })
 }
 
+// capped keeps an attempt from standing above its run's newest mention, as by half an
+// entry. A checkpoint would leave it to a later fold, which would never meet it.
 func (d dater) capped(t time.Time) time.Time {
 	if d.Mentioned.IsZero() {
 		return t
@@ -231,7 +233,7 @@ func (d dater) capped(t time.Time) time.Time {
 func (d dater) entryOf(written time.Time) time.Time {
 	for _, e := range d.Entries {
 		if lag := written.Sub(e.Time()); !e.Imported && lag >= 0 && lag < SharedFor {
-			return e.Time()
+			return d.capped(e.Time())
 		}
 	}
 	return d.capped(written)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/blob"
@@ -108,16 +109,23 @@ func (x *Index) tidyRun(ctx context.Context, run artifact.Run, r *RunScan, menti
 // needs reports whether an entry or a note says something that the run's others do not: when
 // the run last changed, when it began, or that it was there before another run was.
 func (r *RunScan) needs(e scannedEntry, mentions []int64) bool {
-	first, next := true, int64(math.MaxInt64)
+	const none = math.MaxInt64
+	var previous, next int64 = 0, none
 	for _, other := range r.entries {
 		if other.UnixNano > e.UnixNano && other.byTime && (e.note || !other.note) {
 			next = min(next, other.UnixNano)
 		}
-		first = first && (other.UnixNano >= e.UnixNano || other.note)
+		if other.UnixNano < e.UnixNano && !other.note {
+			previous = max(previous, other.UnixNano)
+		}
 	}
 	if e.note {
-		return next == math.MaxInt64
+		return next == none
+	}
+	// Without e, a file that it dates would be taken to have shared the entry just before.
+	if previous == 0 || time.Duration(e.UnixNano-previous) < SharedFor {
+		return true
 	}
 	following, _ := slices.BinarySearch(mentions, e.UnixNano+1)
-	return first || following == len(mentions) || mentions[following] != next
+	return following == len(mentions) || mentions[following] != next
 }
