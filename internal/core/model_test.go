@@ -126,7 +126,7 @@ func (m *model) status() (s modelStatus) {
 	if plan != nil {
 		s.plan, s.since = plan.PlanSource, m.seriesStart(plan).PlanSource
 		for _, j := range m.jobs {
-			since := j.at.After(plan.began) || j.state() == api.Running || j == last && j.heard.After(plan.began)
+			since := j.at.After(plan.began) || j.state() == api.Running || j.heard.After(plan.began)
 			s.applied = s.applied || j.applied() && m.planOf(j) == plan
 			s.outdated = s.outdated || j.isApply() && m.planOf(j) != plan && since
 		}

@@ -107,7 +107,7 @@ func (g *Gate) AdmitRecord(ctx context.Context, run *history.Run, attempt int, r
 		}
 	}
 	if record.State == api.Succeeded {
-		return g.noteApplied(ctx, layer, apply, record.Plan)
+		return g.noteApplied(ctx, layer, apply, record.Plan, true)
 	}
 	return nil
 }
@@ -160,7 +160,8 @@ func supersededBy(s timeline.Status, plan, apply timeline.ID) string {
 
 // noteApplied ends the layer's reviews, unless the plan, which may be unknown, changed nothing.
 // It comes before the write that says so, so that no failure leaves a used approval standing.
-func (g *Gate) noteApplied(ctx context.Context, layer artifact.Layer, apply timeline.ID, plan *timeline.ID) error {
+// Only a plan that has surely been applied keeps its own.
+func (g *Gate) noteApplied(ctx context.Context, layer artifact.Layer, apply timeline.ID, plan *timeline.ID, surely bool) error {
 	content := storedEvent{Plan: (*storedID)(plan), Apply: (*storedID)(&apply)}
 	if plan != nil {
 		stored, err := g.loadPlan(ctx, g.index.Layer(layer), *plan)
@@ -174,7 +175,7 @@ func (g *Gate) noteApplied(ctx context.Context, layer artifact.Layer, apply time
 		if err != nil {
 			return err
 		}
-		if len(ofKind(events, artifact.Passed)) > 0 {
+		if surely && len(ofKind(events, artifact.Passed)) > 0 {
 			e := g.newEvent(layer, artifact.Applied, events)
 			e.Run, e.Attempt = plan.Run, plan.Attempt
 			if err := g.write(ctx, e, content); err != nil {
@@ -218,13 +219,41 @@ func (g *Gate) AdmitFile(ctx context.Context, up Upload) error {
 		return g.recordRefusal(ctx, run, up.Attempt)
 	case up.Name == artifact.ShortDiff && !held.Has(artifact.ShortDiff) && !held.Has(artifact.Record) && !run.Files.Names().HasAny(artifact.PlanFiles):
 		// This is how an apply with no record says that it has succeeded.
-		latest, err := l.LatestPlan(ctx)
-		if latest == nil {
-			return err
-		}
-		return g.noteApplied(ctx, layer, idOf(up.ID), &latest.ID)
+		return g.noteInferredApply(ctx, l, up)
 	}
 	return nil
+}
+
+// guessedPlans is among how many plans an apply with no record is taken to have used one.
+const guessedPlans = 5
+
+// noteInferredApply ends the reviews that an apply with no record may have used.
+func (g *Gate) noteInferredApply(ctx context.Context, l *history.Layer, up Upload) error {
+	layer := up.Run.Layer()
+	now := g.index.Stamp()
+	t, err := l.Ask(ctx, history.Question{Enough: func(t timeline.Timeline) bool { return t.Guess(now, guessedPlans).Whole }})
+	plans := t.Guess(now, guessedPlans).Plans
+	if err != nil || len(plans) == 0 {
+		return err
+	}
+	// A newer plan may have landed while it applied one that had been let through.
+	for i, plan := range plans {
+		events, err := g.eventsOf(ctx, layer, plan.ID)
+		if err != nil {
+			return err
+		}
+		if len(ofKind(events, artifact.Passed)) > 0 {
+			return g.noteApplied(ctx, layer, idOf(up.ID), &plan.ID, up.Pod && i == 0)
+		}
+	}
+	if !up.Pod {
+		// Nobody has applied a plan that is held, so this is the first file of another plan.
+		h, err := g.hear(ctx, l, layer, plans[0].ID)
+		if err != nil || !h.State.Allows() {
+			return err
+		}
+	}
+	return g.noteApplied(ctx, layer, idOf(up.ID), &plans[0].ID, false)
 }
 
 func (g *Gate) admitPlanFile(ctx context.Context, run *history.Run, up Upload) error {

@@ -248,3 +248,50 @@ func TestACheckTakesTwoRoundTripsHoweverLongTheHistory(t *testing.T) {
 		t.Errorf("%d round trips with no rule", trips)
 	}
 }
+
+func TestAnApplyWithNoRecordUsesUpAnApprovalThoughANewerPlanHasLanded(t *testing.T) {
+	c := newCourt(t, 1)
+	c.plan("p1", ChangingPlan, "one")
+	c.review(ana, api.Approve, "p1")
+	Must(0, c.release(c.Core, "p1"))
+	c.plan("p2", EmptyPlan, "two")
+	c.shortDiff("a1")
+	c.plan("p3", ChangingPlan, "one")
+	c.want(api.Waiting, "p3")
+}
+
+func (c court) shortDiff(run string) {
+	c.Pass(time.Minute)
+	id := c.ID(run, 0, artifact.ShortDiff)
+	Must(0, c.Gate.AdmitFile(c.T.Context(), gate.Upload{ID: id}))
+	c.Put(c.Core, id, "1 to destroy")
+}
+
+func TestAPlanWhoseShortDiffComesFirstFreesNothing(t *testing.T) {
+	c := newCourt(t, 1)
+	c.plan("p1", ChangingPlan, "one")
+	c.review(ana, api.Reject, "p1")
+	c.shortDiff("p2")
+	c.plan("p2", ChangingPlan, "one")
+	c.want(api.Rejected, "p2")
+
+	c.review(ana, api.Approve, "p2")
+	c.want(api.Approved, "p2")
+	c.shortDiff("p3")
+	c.Pass(100 * units.Day)
+	c.want(api.Waiting, "p2")
+}
+
+func TestAnApplyIsNotCreditedWithTheApprovalOfADeletedNamesake(t *testing.T) {
+	c := newCourt(t, 1)
+	c.plan("main", ChangingPlan, "one")
+	c.review(ana, api.Approve, "main")
+	c.want(api.Approved, "main")
+	Must(0, c.Index.DeleteRun(t.Context(), c.Run("main")))
+	c.plan("main", PlanChanging(`"create"`, "x.y"), "two")
+	c.apply("a1", "main")
+	applies := Must(ListTimeline(t.Context(), c.Core, views.TimelineFilter{Action: api.KindApply}, 10))
+	if len(applies) != 1 || len(applies[0].ApprovedBy) > 0 {
+		t.Errorf("the applies are %+v; want one that nobody approved", applies)
+	}
+}

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/planstore/planstore/internal/approval"
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/timeline"
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -33,21 +35,32 @@ func (g *Gate) State(ctx context.Context, l *history.Layer, layer artifact.Layer
 }
 
 // ApprovedBy implements views.Approvals.
-func (g *Gate) ApprovedBy(ctx context.Context, layer artifact.Layer, plan timeline.ID, by time.Time) (reviews []api.Review, err error) {
+func (g *Gate) ApprovedBy(ctx context.Context, layer artifact.Layer, use timeline.Use, by time.Time) (reviews []api.Review, err error) {
 	if !g.Protects(layer) {
 		return nil, nil
 	}
-	events, err := g.eventsOf(ctx, layer, plan)
+	events, err := g.eventsOf(ctx, layer, *use.ID)
+	passes := passBefore(events, by)
+	if err != nil || len(passes) == 0 {
+		return nil, err
+	}
+	pass, err := g.read(ctx, passes[0])
 	if err != nil {
 		return nil, err
 	}
-	passed, err := g.readReviews(ctx, passBefore(events, by))
-	for _, r := range passed {
+	// The pass may be that of an earlier plan of the same name, which was deleted.
+	if use.Plan != nil {
+		plan, err := g.loadPlan(ctx, g.index.Layer(layer), *use.ID)
+		if err != nil && !errors.Is(err, object.ErrNotFound) || err == nil && plan.digest != pass.Digest {
+			return nil, err
+		}
+	}
+	for _, r := range pass.reviews() {
 		if r.Verdict == api.Approve {
 			reviews = append(reviews, r.Review)
 		}
 	}
-	return reviews, err
+	return reviews, nil
 }
 
 // Approval says where a plan stands, and whether who may review it for all that the plan says.

@@ -102,8 +102,7 @@ func (x *Index) DateAttempts(ctx context.Context, r *Run, dates Dates) ([]*timel
 		}
 	}
 	slices.SortFunc(attempts, func(a, b *timeline.Attempt) int { return timeline.Compare(b, a) })
-	d.addFormerTimes(attempts)
-	return attempts, nil
+	return attempts, d.addFormerTimes(ctx, attempts)
 }
 
 // Inferred returns an attempt as its files alone show it, with no time.
@@ -151,7 +150,9 @@ func (d dater) attempt(ctx context.Context, number int) (*timeline.Attempt, erro
 	if err := d.dateByFiles(ctx, a); err != nil {
 		return nil, err
 	}
-	if vouchesForPlan(a) || a.Time.Before(recorded) {
+	// A job that fails without storing a plan does not make the one that was there new again.
+	leftOver := a.State == api.Failed && a.Time.Before(record.Started)
+	if vouchesForPlan(a) || a.Time.Before(recorded) && !leftOver {
 		a.Time = recorded
 	}
 	return a, nil
@@ -248,13 +249,18 @@ func (d dater) byStore(t time.Time) time.Time {
 }
 
 // addFormerTimes gives each entry that no attempt accounts for to the attempt that follows it.
-func (d dater) addFormerTimes(oldestFirst []*timeline.Attempt) {
+func (d dater) addFormerTimes(ctx context.Context, oldestFirst []*timeline.Attempt) (err error) {
 	times := make([]time.Time, len(d.Entries))
 	for i, e := range d.Entries {
 		times[i] = e.Time()
 	}
 	slices.SortFunc(times, time.Time.Compare)
-	for _, a := range oldestFirst {
+	for i, a := range oldestFirst {
+		if i > 0 && a.HoldsPlan() && len(times) > 0 && times[0].Before(a.Began()) {
+			if times, err = d.dropEntriesOf(ctx, oldestFirst[i-1], times); err != nil {
+				return err
+			}
+		}
 		// A record accounts for the time between its start and its end, unless the plan has been replaced since.
 		recorded := a.Record != nil && !a.Time.After(later(a.Record.Started, a.Record.Finished))
 		for ; len(times) > 0 && times[0].Before(a.Time); times = times[1:] {
@@ -267,6 +273,27 @@ func (d dater) addFormerTimes(oldestFirst []*timeline.Attempt) {
 			times = times[1:]
 		}
 	}
+	return nil
+}
+
+// dropEntriesOf removes the times of the entries that an attempt's files made after the one that dates it.
+func (d dater) dropEntriesOf(ctx context.Context, a *timeline.Attempt, times []time.Time) ([]time.Time, error) {
+	for _, f := range d.run.Files.ofAttempt(a.Attempt).Distinct() {
+		if !artifact.Results.Has(f.Name) {
+			continue
+		}
+		h, err := d.index.Header(ctx, f)
+		if object.IsUnreadable(err) || errors.Is(err, object.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		slow := f.ModTime.Sub(h.Written) > settledSoon/2
+		times = slices.DeleteFunc(times, func(t time.Time) bool {
+			return t.Equal(h.Written) || slow && t.Sub(f.ModTime).Abs() <= storeRounding
+		})
+	}
+	return times, nil
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -12,8 +12,12 @@ import (
 	"github.com/planstore/planstore/internal/timeline"
 )
 
-// nearRuns is how many runs AskSoon reads before it leaves the rest to the background.
-const nearRuns = 32
+const (
+	// nearRuns is how many runs AskSoon reads before it leaves the rest to the background.
+	nearRuns = 32
+	// largeCheckpoint is the stored size from which on reading one counts as a scan.
+	largeCheckpoint = 256 << 10
+)
 
 var errFar = errors.New("the answer lies far down the history")
 
@@ -79,6 +83,11 @@ func (l *Layer) ask(ctx context.Context, q Question, budget int, resume bool) (t
 	}
 	var old *checkpoint
 	if resume {
+		if stored, _ := listed(l.pages[""], string(q.Key)); stored.Size > largeCheckpoint {
+			if err := f.beginScan(); err != nil {
+				return timeline.Timeline{}, err
+			}
+		}
 		old = l.loadCheckpoint(ctx, q)
 	}
 	if err := f.run(old); err != nil {

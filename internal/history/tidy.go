@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -94,6 +95,9 @@ func (x *Index) tidyRun(ctx context.Context, run artifact.Run, r *RunScan, menti
 		// Its upload may have landed since the scan, and been summarised. That costs only a parse.
 		return x.forget(ctx, run, r)
 	}
+	if err := x.mentionRecords(ctx, run, r); err != nil {
+		return 0, err
+	}
 	var keys []blob.Key
 	// Waiting until the winner is old keeps a reader who began before it was
 	// written from missing both it and the entry that it replaced.
@@ -104,6 +108,29 @@ func (x *Index) tidyRun(ctx context.Context, run artifact.Run, r *RunScan, menti
 		keys = append(keys, r.summaryKeys(run)...)
 	}
 	return int64(len(keys)), x.objects.DeleteKeys(ctx, keys)
+}
+
+// mentionRecords writes the note that a replica of format version 2 does not: it stores a
+// failed plan's record beside an older plan unannounced, and folds date that too early.
+func (x *Index) mentionRecords(ctx context.Context, run artifact.Run, r *RunScan) error {
+	mentioned := r.Dates().Mentioned
+	if !r.Several || !r.Held.Has(artifact.Record) || mentioned.IsZero() || time.Unix(0, r.LastWrite).Sub(mentioned) < settledAfter {
+		return nil
+	}
+	loaded, err := x.Load(ctx, run)
+	if err != nil {
+		return err
+	}
+	var newest time.Time
+	for _, record := range loaded.records {
+		if record.Record != nil {
+			newest = later(newest, later(record.Started, record.Finished))
+		}
+	}
+	if !newest.After(mentioned) {
+		return nil
+	}
+	return errors.Join(x.mention(ctx, run, newest, false), x.NewEpoch(ctx, run.Layer()))
 }
 
 // needs reports whether an entry or a note says something that the run's others do not: when

@@ -175,3 +175,32 @@ func TestGCOfRunsThatNoAnswerNeedsKeepsTheCheckpoints(t *testing.T) {
 		t.Errorf("%d calls for %d hits", calls.Load(), len(hits))
 	}
 }
+
+func TestRetriedAppliesOfNothingDoNotPushOutOneThatDestroyed(t *testing.T) {
+	w := KeylessWorld(t)
+	w.Plan("p1", 0, ChangingPlan)
+	w.Apply("a1", "p1", api.Succeeded)
+	for _, plan := range []string{"n1", "n2", "n3"} {
+		w.Plan(plan, 0, EmptyPlan)
+		w.Record("a"+plan, 0, ApplyOf(plan, api.Failed))
+		w.Record("a"+plan, 1, ApplyOf(plan, api.Succeeded))
+	}
+	w.Pass(100 * 24 * time.Hour)
+	w.GC(w.Core, retention.Policy{OlderThan: time.Hour, KeepPlans: 1, KeepApplies: 3, KeepFailed: 1})
+	if len(w.KeysUnder(w.Run("a1").In(artifact.Layers).String())) == 0 {
+		t.Error("gc deleted the only apply that changed anything")
+	}
+}
+
+func TestTidyingLeavesAPlanAboveOneThatItOvertook(t *testing.T) {
+	w := KeylessWorld(t)
+	w.Put(w.Core, w.ID("slow", 0, artifact.PlanJSON), ChangingPlan)
+	w.Put(w.Core, w.ID("quick", 0, artifact.PlanJSON), EmptyPlan)
+	w.Put(w.Core, w.ID("quick", 0, artifact.PlanBin), "PK")
+	w.Put(w.Core, w.ID("slow", 0, artifact.PlanBin), "PK")
+	w.Pass(time.Hour)
+	w.Put(w.Core, w.ID("slow", 0, artifact.PrettyPlan), "pretty")
+	w.Pass(48 * time.Hour)
+	Must(0, w.Maintenance.Reindex(t.Context(), new(maintenance.Job)))
+	w.WantState(api.StateDestroys, "slow")
+}

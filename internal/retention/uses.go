@@ -69,7 +69,7 @@ func usesIn(t timeline.Timeline, runs map[string]*Run) (map[string]*use, []*time
 func (f *useFinder) sourceOf(a *timeline.Attempt) source {
 	if a.Record != nil && a.Record.Plan != nil {
 		plan := f.uses[a].Plan
-		return source{[]string{a.Record.Plan.Run}, plan != nil && a.Applied() && f.changesNothing(plan)}
+		return source{[]string{a.Record.Plan.Run}, plan != nil && f.changesNothing(plan)}
 	}
 	nearest := f.guesser.Guess(a.Time, 1).Plans
 	if len(nearest) == 0 {

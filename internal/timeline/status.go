@@ -99,6 +99,10 @@ func (t Timeline) KnowsStatus(now time.Time) bool {
 		return false
 	}
 	s := t.Status()
+	// An apply that began before the plan may have worked on beside it, and then been lost.
+	if !t.Reaches(s.Plan.Began().Add(-longestSilence)) {
+		return false
+	}
 	knowsSeries := s.SeriesStart == nil || s.SeriesEnd != nil
 	knowsApply := s.LastApply != nil && (s.LastApply.Record != nil || t.Below(s.LastApply).First((*Attempt).IsPlan) != nil)
 	return knowsSeries && knowsApply
@@ -121,6 +125,8 @@ func (t Timeline) Essentials() []*Attempt {
 	kept = append(kept, s.Newest, s.Deciding, s.LastApply, s.Plan, s.AppliedBy, s.OutdatedBy, s.SeriesStart, s.SeriesEnd)
 	// This one ends the series for a plan that is still to come.
 	kept = append(kept, firm.First((*Attempt).Applied))
+	// And this one may outdate a plan that is running now.
+	kept = append(kept, firm.lastHeard())
 	if s.LastApply != nil && s.LastApply.Record == nil {
 		before := firm.Below(s.LastApply).First((*Attempt).IsPlan)
 		kept = append(kept, before)
@@ -131,6 +137,16 @@ func (t Timeline) Essentials() []*Attempt {
 	kept = slices.DeleteFunc(kept, func(a *Attempt) bool { return a == nil })
 	slices.SortFunc(kept, Compare)
 	return slices.Compact(kept)
+}
+
+// lastHeard returns the lost apply that was heard from last, or nil.
+func (t Timeline) lastHeard() (last *Attempt) {
+	for _, a := range t.Attempts {
+		if a.IsApply() && a.State == api.Lost && (last == nil || a.Heard.After(last.Heard)) {
+			last = a
+		}
+	}
+	return last
 }
 
 // State says in a word where the layer stands. approval is that of its latest plan.

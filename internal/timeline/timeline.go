@@ -119,7 +119,7 @@ type Timeline struct {
 	Attempts []*Attempt
 	// Horizon is how far back the layer has been read. It is zero if that is to its start.
 	Horizon time.Time
-	// runsBeyond is set if an attempt that began before the horizon is known to be running.
+	// runsBeyond is set if an attempt that began before the horizon is known to have run on after it.
 	runsBeyond bool
 }
 
@@ -130,7 +130,7 @@ func New(attempts []*Attempt, horizon time.Time) Timeline {
 	for known > 0 && attempts[known-1].Time.Before(horizon) {
 		known--
 	}
-	runsBeyond := slices.ContainsFunc(attempts[known:], func(a *Attempt) bool { return a.State == api.Running })
+	runsBeyond := slices.ContainsFunc(attempts[known:], func(a *Attempt) bool { return a.State == api.Running || a.Heard.After(horizon) })
 	return Timeline{attempts[:known], horizon, runsBeyond}
 }
 

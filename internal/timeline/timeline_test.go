@@ -12,15 +12,15 @@ import (
 	"github.com/planstore/planstore/pkg/api"
 )
 
-// randomAttempts returns n attempts, newest first, a minute apart.
+// randomAttempts returns n attempts, newest first, an hour apart.
 func randomAttempts(r *rand.Rand, n int) []*Attempt {
 	var attempts []*Attempt
 	for i := range n {
-		at := time.Unix(int64(60*(1+i)), 0)
+		at := time.Unix(int64(3600*(1+i)), 0)
 		a := &Attempt{ID: ID{Run: fmt.Sprint("r", i)}, Time: at, State: api.Succeeded}
 		if r.IntN(2) == 0 {
 			a.State = []api.RunState{api.Succeeded, api.Succeeded, api.Failed, api.Running}[r.IntN(4)]
-			a.Record = &api.Record{Started: at.Add(-time.Duration(r.IntN(150)) * time.Second)}
+			a.Record = &api.Record{Started: at.Add(-time.Duration(r.IntN(150)) * time.Minute)}
 			a.Watched = a.State == api.Running
 		}
 		switch r.IntN(5) {
@@ -28,6 +28,11 @@ func randomAttempts(r *rand.Rand, n int) []*Attempt {
 			a.State, a.Watched = api.Failed, false
 		case 1:
 			a.Action = api.KindApply
+			if a.Record != nil && r.IntN(3) == 0 {
+				a.State = api.Lost
+				a.Watched = false
+				a.Heard = at.Add(time.Duration(r.IntN(300)) * time.Minute)
+			}
 			if a.Record != nil && i > 0 && r.IntN(5) > 0 {
 				a.Record.Plan = &attempts[r.IntN(min(i, 3))].ID
 			}

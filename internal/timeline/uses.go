@@ -234,16 +234,15 @@ func (t Timeline) Fates(uses map[*Attempt]Use) map[*Attempt]Fate {
 	return fates
 }
 
-// fateOfLatest needs only what is newer than the plan's beginning, and the last apply.
+// fateOfLatest needs only what was at work after the plan's beginning.
 func (t Timeline) fateOfLatest(plan *Attempt) Fate {
 	var fate Fate
-	last := t.First((*Attempt).IsApply)
 	for _, a := range t.Attempts {
 		if !a.IsApply() && (a.Unreadable == "" || a == plan) {
 			continue
 		}
 		follows := Compare(a, plan) < 0
-		atWork := follows || a.State == api.Running || a.Time.After(plan.Began()) || a == last && a.Heard.After(plan.Began())
+		atWork := follows || a.State == api.Running || a.Time.After(plan.Began()) || a.Heard.After(plan.Began())
 		switch {
 		case !atWork:
 		case a.Fetched(plan), a.Record == nil && a.IsApply() && follows && !plan.errored():

@@ -68,7 +68,7 @@ func (v *Views) plansToMask(ctx context.Context, text artifact.ID) (maskingPlans
 		f.doubt = "its record cannot be read"
 	}
 
-	if err := f.addOwn(ctx); err != nil {
+	if err := f.addOwn(ctx, text.Name); err != nil {
 		return f.maskingPlans, err
 	}
 	if text.Name == artifact.RunLog {
@@ -102,8 +102,10 @@ func (f *planFinder) rewritten() bool {
 	return len(f.own.Former) > 0 && f.own.Former[0].Before(f.written) && f.own.Time.After(f.written)
 }
 
-func (f *planFinder) addOwn(ctx context.Context) error {
-	if !f.own.HoldsPlan() && !f.own.Held.Has(artifact.PlanJSON) {
+func (f *planFinder) addOwn(ctx context.Context, text artifact.Name) error {
+	// A live log goes on while its plan's files arrive.
+	arriving := text == artifact.RunLog && f.own.State == api.Running && !f.own.Held.Has(artifact.PlanJSON)
+	if arriving || !f.own.Held.HasAny(artifact.PlanFiles) {
 		return nil
 	}
 	f.add(f.run, f.own.Attempt, true)

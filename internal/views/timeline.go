@@ -84,7 +84,7 @@ func (v *Views) layerTimeline(ctx context.Context, layer artifact.Layer, f Timel
 	return rows, parallel.Each(ctx, picked, func(ctx context.Context, i int, a *timeline.Attempt) (err error) {
 		item := timelineItem(layer, a, uses[a], fates[a])
 		if a.IsApply() && item.Plan != nil && (item.HasChanges || item.Error != "") {
-			item.Approvals, err = v.Approvals.ApprovedBy(ctx, layer, *item.Plan, a.Time)
+			item.Approvals, err = v.Approvals.ApprovedBy(ctx, layer, uses[a], a.Time)
 		}
 		for _, review := range item.Approvals {
 			item.ApprovedBy = append(item.ApprovedBy, review.By)

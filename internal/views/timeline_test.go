@@ -15,6 +15,7 @@ import (
 	. "github.com/planstore/planstore/internal/core/coretest"
 	"github.com/planstore/planstore/internal/envelope"
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/plan"
 	"github.com/planstore/planstore/internal/retention"
 	"github.com/planstore/planstore/internal/units"
@@ -266,4 +267,88 @@ func TestAnApplyIsNotInferredToHaveAppliedAPlanThatErrored(t *testing.T) {
 		t.Errorf("got %+v and %+v", got.Plan, got.LastApply)
 	}
 	w.WantHits(w.Core, views.Query{Address: "*", Applied: true}, "a2?")
+}
+
+func TestALostApplyOutdatesAPlanThoughAnotherFailedOnItsLock(t *testing.T) {
+	w := KeylessWorld(t)
+	w.Plan("p1", 0, ChangingPlan)
+	w.Record("a1", 0, ApplyOf("p1", api.Running))
+	w.Record("a2", 0, ApplyOf("p1", api.Failed))
+	w.Plan("p2", 0, EmptyPlan)
+	w.Pass(30 * time.Second)
+	w.Record("a1", 0, ApplyOf("p1", api.Running))
+	w.Pass(time.Hour)
+	w.WantState(api.StateOutdated, "p2")
+}
+
+func TestAPlanSpreadOverReplicasIsNoEarlierPlaceOfTheNextAttempt(t *testing.T) {
+	w := KeylessWorld(t)
+	w.Put(w.Core, w.ID("main", 0, artifact.PlanBin), "PK")
+	w.Put(w.Core, w.ID("main", 0, artifact.PlanJSON), PlanWithSecret("hunter2-first"))
+	w.Put(w.Underived(), w.ID("main", 0, artifact.PrettyPlan), "pretty")
+	w.Happen("a1")
+	w.Upload("main", 1, EmptyPlan)
+	if left, doubt := w.Masked("a1", "hunter2-first"); left != "" || doubt != "" {
+		t.Errorf("the apply's log shows %q, with the doubt %q", left, doubt)
+	}
+}
+
+func TestAJobThatFailsOverAnOldPlanDoesNotReviveIt(t *testing.T) {
+	w := KeylessWorld(t)
+	w.Plan("old", 0, EmptyPlan)
+	w.Plan("new", 0, ChangingPlan)
+	w.Pass(time.Hour)
+	w.Record("old", 0, api.Record{Action: api.KindPlan, State: api.Running})
+	w.Record("old", 0, api.Record{Action: api.KindPlan, State: api.Failed})
+	if s := w.Status(w.Core); s.Plan.Run != "new" {
+		t.Errorf("the latest plan is %s", s.Plan.Run)
+	}
+}
+
+func TestAPrettyPlanIsNotMaskedByOtherPlansWhileItsOwnIsMissing(t *testing.T) {
+	w := KeylessWorld(t)
+	w.Plan("p", 0, PlanWithSecret("hunter2-first"))
+	w.Record("p", 1, api.Record{Action: api.KindPlan, State: api.Running})
+	w.Put(w.Core, w.ID("p", 1, artifact.PrettyPlan), "copy = hunter2-second")
+	wantDoubt := func(name artifact.Name) {
+		m := Must(w.Views.Masking(t.Context(), w.ID("p", 1, name)))
+		defer m.Close()
+		if m.Doubt == "" {
+			t.Errorf("%s is masked with no doubt", name)
+		}
+	}
+	wantDoubt(artifact.PrettyPlan)
+	w.Pass(time.Hour)
+	wantDoubt(artifact.RunLog)
+}
+
+func TestReindexDatesAFailedPlanThatAReleasedReplicaDidNotMention(t *testing.T) {
+	w := KeylessWorld(t)
+	w.Plan("main", 0, ChangingPlan)
+	w.Apply("a1", "main", api.Succeeded)
+	w.Pass(48 * time.Hour)
+	before := w.KeysUnder("planstore/")
+	w.Record("main", 1, api.Record{Action: api.KindPlan, State: api.Failed})
+	for _, key := range w.KeysUnder("planstore/") {
+		if !slices.Contains(before, key) {
+			Must(0, w.Memory.Delete(t.Context(), KeyOf(key)))
+		}
+	}
+	w.Pass(time.Hour)
+	Must(0, w.Maintenance.Reindex(t.Context(), new(maintenance.Job)))
+	w.WantState(api.StateFailed, "main")
+}
+
+func TestHalfAnEntryDoesNotHideAPlanFromACheckpoint(t *testing.T) {
+	w := KeylessWorld(t)
+	w.Plan("old", 0, EmptyPlan)
+	w.Pass(time.Hour)
+	half := artifact.Entry{UnixNano: w.Now().Add(2 * time.Second).UnixNano()}
+	w.Put(w.Core, w.ID("new", 0, artifact.PlanJSON), ChangingPlan)
+	w.Plant(w.Run("new").ByRunKey(half), "")
+	w.Pass(3 * time.Second)
+	w.Put(w.Core, w.ID("new", 0, artifact.PlanBin), "PK")
+	w.Pass(time.Hour)
+	w.WantState(api.StateDestroys, "new")
+	w.WantState(api.StateDestroys, "new")
 }

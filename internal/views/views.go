@@ -27,8 +27,8 @@ const (
 type Approvals interface {
 	// State returns that of a plan, which is empty if no rule protects its layer.
 	State(ctx context.Context, l *history.Layer, layer artifact.Layer, plan *timeline.Attempt) (api.ApprovalState, error)
-	// ApprovedBy returns the approvals that had let a plan through by a time.
-	ApprovedBy(ctx context.Context, layer artifact.Layer, plan timeline.ID, by time.Time) ([]api.Review, error)
+	// ApprovedBy returns the approvals that had let the plan of a use through by a time.
+	ApprovedBy(ctx context.Context, layer artifact.Layer, use timeline.Use, by time.Time) ([]api.Review, error)
 }
 
 // Views is safe for concurrent use.
