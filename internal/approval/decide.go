@@ -74,17 +74,22 @@ func (r Rule) Decide(plan *timeline.Attempt, reviews []Weighed) Outcome {
 	rejecting := by(func(r Review) bool { return r.Verdict == api.Reject })
 	switch {
 	case len(rejecting) > 0 && len(overriding) == 0:
-		o.State, o.Reason = api.Rejected, fmt.Sprintf("It has been rejected by %s.", strings.Join(rejecting, ", "))
+		o.State = api.Rejected
+		o.Reason = fmt.Sprintf("It has been rejected by %s.", strings.Join(rejecting, ", "))
 	case why == "":
 		o.State, o.Reason = api.NotNeeded, "It needs no approval, since it destroys nothing."
 	case len(overriding) > 0:
-		o.State, o.Reason = api.Approved, fmt.Sprintf("It has been approved by an override of %s.", overriding[0])
+		o.State = api.Approved
+		o.Reason = fmt.Sprintf("It has been approved by an override of %s.", overriding[0])
 	case len(approving) >= r.Approvals:
-		o.State, o.Reason = api.Approved, fmt.Sprintf("It has been approved by %s.", strings.Join(approving, ", "))
+		o.State = api.Approved
+		o.Reason = fmt.Sprintf("It has been approved by %s.", strings.Join(approving, ", "))
 	case len(approving) > 0:
-		o.State, o.Reason = api.Waiting, fmt.Sprintf("It needs %s and has %d, since %s.", count(r.Approvals, "approval"), len(approving), why)
+		o.State = api.Waiting
+		o.Reason = fmt.Sprintf("It needs %s and has %d, since %s.", count(r.Approvals, "approval"), len(approving), why)
 	default:
-		o.State, o.Reason = api.Waiting, fmt.Sprintf("It needs %s, since %s.", count(r.Approvals, "approval"), why)
+		o.State = api.Waiting
+		o.Reason = fmt.Sprintf("It needs %s, since %s.", count(r.Approvals, "approval"), why)
 	}
 	return o
 }

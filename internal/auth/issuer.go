@@ -184,9 +184,11 @@ func (i *issuer) unavailable(err error) error {
 	cause, next := "gave an answer that is not OpenID Connect", "check that this is the issuer's URL"
 	network, isNetwork := errors.AsType[net.Error](err)
 	if status, ok := errors.AsType[statusError](err); ok {
-		cause, next = status.Error(), "try again, and if it lasts check that this is the issuer's URL"
+		cause = status.Error()
+		next = "try again, and if it lasts check that this is the issuer's URL"
 	} else if mismatch, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok {
-		cause, next = fmt.Sprintf("calls itself %.200q", mismatch.Discovered), "write exactly that in the server's settings"
+		cause = fmt.Sprintf("calls itself %.200q", mismatch.Discovered)
+		next = "write exactly that in the server's settings"
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		cause, next = "has a certificate that planstore does not trust", "name its authority in the server's SSL_CERT_FILE"
 	} else if isNetwork && network.Timeout() {

@@ -119,7 +119,8 @@ func (s slashFallback) listHalf(ctx context.Context, q Query) (Page, error) {
 		}
 		return page, err
 	}
-	q.Prefix, q.Cursor = q.Prefix.Slashed(), strings.TrimPrefix(q.Cursor, inSlashed)
+	q.Prefix = q.Prefix.Slashed()
+	q.Cursor = strings.TrimPrefix(q.Cursor, inSlashed)
 	page, err := s.Bucket.List(ctx, q)
 	for i := range page.Entries {
 		page.Entries[i].Slashed = true

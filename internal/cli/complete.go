@@ -38,7 +38,8 @@ func (c *connection) completeArgs(completers []argCompleter) cobra.CompletionFun
 func (f targetForm) complete(ctx context.Context, api *client.Client, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	parts := strings.Split(typed, "/")
 	depth := len(parts)
-	parent, start := strings.TrimSuffix(typed, parts[depth-1]), parts[depth-1]
+	parent := strings.TrimSuffix(typed, parts[depth-1])
+	start := parts[depth-1]
 	var names []string
 	switch {
 	case depth > f.most:

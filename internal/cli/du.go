@@ -33,7 +33,8 @@ history and summaries.`,
 			return err
 		}
 
-		rows, status := usageRows{}, r.newProgress()
+		rows := usageRows{}
+		status := r.newProgress()
 		totals, err := r.api.Usage(ctx, opts, func(e client.Event) {
 			if line := eventLine(e, false); line != nil {
 				status.clear()

@@ -66,7 +66,8 @@ func (c *console) printPlan(p render.Plan) {
 func (c *console) printItems(items []render.Item) {
 	var t table
 	for _, item := range items {
-		style, note := toneStyle(item.Tone), faint.of(strings.Join(item.Notes, "; "))
+		style := toneStyle(item.Tone)
+		note := faint.of(strings.Join(item.Notes, "; "))
 		if item.Side == "" {
 			t.add(style.of("  "+item.Symbol), style.of(item.Verb), plain(item.Address), note)
 		} else {
@@ -101,7 +102,9 @@ func (c *console) printAttributes(attributes []render.Attribute, indent string) 
 		t.add(plain(a.Path))
 	}
 	for i, path := range t.columns() {
-		a, value, comment := attributes[i], attributes[i].Value(), faint
+		a := attributes[i]
+		value := attributes[i].Value()
+		comment := faint
 		if value != "" {
 			value += "  "
 		}

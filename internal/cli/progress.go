@@ -32,7 +32,8 @@ func (c *console) newProgress() *progress {
 func (p *progress) update(line func() string) {
 	if now := time.Now(); p.con.errTerminal && !now.Before(p.nextAt) {
 		fmt.Fprint(p.con.errOut, "\r"+shorten(printable(line()), 79)+"\x1b[K")
-		p.nextAt, p.visible = now.Add(progressInterval), true
+		p.nextAt = now.Add(progressInterval)
+		p.visible = true
 	}
 }
 
@@ -50,7 +51,8 @@ func (c *console) watch(line func() string) (stop func()) {
 	done := make(chan struct{})
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		p, interval := c.newProgress(), progressInterval
+		p := c.newProgress()
+		interval := progressInterval
 		if !c.errTerminal {
 			interval = noteInterval
 		}

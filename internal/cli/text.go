@@ -57,7 +57,8 @@ func colourCode(text []byte) int {
 // copyPrintable copies a log to a terminal. Its line ends and tabs stay, and its
 // colours if wanted; anything else is treated as by printable.
 func copyPrintable(dst io.Writer, src io.Reader, colour bool) error {
-	in, out := bufio.NewReader(src), bufio.NewWriter(dst)
+	in := bufio.NewReader(src)
+	out := bufio.NewWriter(dst)
 	lineOpen, coloured := false, false
 	var readErr error
 	for {

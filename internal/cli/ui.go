@@ -82,7 +82,8 @@ func openInBrowser(ctx context.Context, link string) error {
 		return err
 	}
 	var used atomic.Bool
-	path, outcome := "/"+rand.Text(), make(chan error, 2)
+	path := "/" + rand.Text()
+	outcome := make(chan error, 2)
 	server := &http.Server{ReadHeaderTimeout: browserTimeout, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != path || used.Swap(true) {
 			http.NotFound(w, r)

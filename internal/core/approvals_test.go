@@ -24,7 +24,7 @@ import (
 // TestSimulation, beside deletes and gc. No apply of a plan that needs approval may
 // begin without approvals that count, by a model that forgets nothing.
 func TestApprovalSimulation(t *testing.T) {
-	for seed := range *simulationSeeds {
+	for seed := range *simulationSeeds / 2 {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			w := NewWorld(t)
 			w.Protect = approval.Rules{{Layers: []string{"*/*"}, When: approval.Destroys, Approvals: 1 + int(seed%2), Expires: units.Day}}

@@ -49,9 +49,11 @@ func ParseKeys(text string) ([]Key, error) {
 		var key Key
 		var secret string
 		if id, err := age.ParseX25519Identity(line); err == nil {
-			key, secret = Key{identity: id, recipient: id.Recipient()}, id.String()
+			key = Key{identity: id, recipient: id.Recipient()}
+			secret = id.String()
 		} else if id, err := age.ParseHybridIdentity(line); err == nil {
-			key, secret = Key{identity: id, recipient: id.Recipient()}, id.String()
+			key = Key{identity: id, recipient: id.Recipient()}
+			secret = id.String()
 		} else {
 			return nil, fmt.Errorf("line %d is not an age identity (AGE-SECRET-KEY-…); `planstore keygen` prints one", i+1)
 		}

@@ -70,7 +70,8 @@ type cbcWriter struct {
 func (w *cbcWriter) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		n := min(len(rest), cbcBuffer-len(w.pending))
-		w.pending, rest = append(w.pending, rest[:n]...), rest[n:]
+		w.pending = append(w.pending, rest[:n]...)
+		rest = rest[n:]
 		if len(w.pending) == cbcBuffer {
 			if err := w.flush(); err != nil {
 				return 0, err

@@ -50,7 +50,8 @@ func (c *Codec) parseMeta(key blob.Key, info blob.Info) (Header, error) {
 	if err != nil || !known {
 		return Header{}, damaged(key, "its metadata is unreadable")
 	}
-	h.Format, h.Size = format, int64(size)
+	h.Format = format
+	h.Size = int64(size)
 	if format == (Format{}) && h.Size != info.Size {
 		return Header{}, damaged(key, fmt.Sprintf("it holds %d bytes, but %d were uploaded", info.Size, h.Size))
 	}

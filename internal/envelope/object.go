@@ -94,7 +94,8 @@ func (o *Object) measure(ctx context.Context) error {
 		return fmt.Errorf("%s %w, or too large: it has no metadata and unpacks to more than %d bytes; raise --max-artifact-size if that is right",
 			o.key, ErrDamaged, o.codec.maxSize)
 	}
-	o.Size, o.SHA256 = size, digest.Sum(nil)
+	o.Size = size
+	o.SHA256 = digest.Sum(nil)
 	return o.restart(ctx, 0)
 }
 
@@ -211,7 +212,11 @@ func (o *Object) Preload(s *spool.Spool) error {
 		return err
 	}
 	o.closeSource()
-	o.held, o.plain, o.left, o.digest, o.err = held, io.NewSectionReader(held, 0, o.Size), o.Size, nil, nil
+	o.held = held
+	o.plain = io.NewSectionReader(held, 0, o.Size)
+	o.left = o.Size
+	o.digest = nil
+	o.err = nil
 	return nil
 }
 

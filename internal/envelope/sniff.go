@@ -29,7 +29,8 @@ func (o *Object) sniff(ctx context.Context) error {
 		return o.blame(noEOF(err))
 	}
 	o.source.unread = head
-	o.Size, o.Written = -1, Written(o.Stored)
+	o.Size = -1
+	o.Written = Written(o.Stored)
 
 	switch {
 	case bytes.HasPrefix(head, []byte(ageMagic)):

@@ -164,5 +164,7 @@ func (r *frameReader) nextFrame() error {
 // release gives the buffer back. The reader must not be used again.
 func (r *frameReader) release() {
 	r.c.buffers.Put(r.buf)
-	r.buf, r.ready, r.ended = nil, nil, true
+	r.buf = nil
+	r.ready = nil
+	r.ended = true
 }

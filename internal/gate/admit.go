@@ -268,6 +268,8 @@ func (g *Gate) admitPlanFile(ctx context.Context, run *history.Run, up Upload) e
 		return nil
 	}
 	e := g.newEvent(run.Layer(), artifact.Made, nil)
-	e.Run, e.Attempt, e.Tag = run.Name(), up.Attempt, tagOf(up.Maker.ID)
+	e.Run = run.Name()
+	e.Attempt = up.Attempt
+	e.Tag = tagOf(up.Maker.ID)
 	return g.write(ctx, e, storedEvent{})
 }

@@ -81,7 +81,10 @@ func (g *Gate) Approval(ctx context.Context, layer artifact.Layer, id timeline.I
 		return answer, err
 	}
 	answer.Protected = true
-	answer.State, answer.Needed, answer.Reason, answer.Digest = h.State, h.Needed, h.Reason, h.plan.digest
+	answer.State = h.State
+	answer.Needed = h.Needed
+	answer.Reason = h.Reason
+	answer.Digest = h.plan.digest
 	for _, r := range h.Reviews {
 		answer.Reviews = append(answer.Reviews, r.Review)
 	}

@@ -132,7 +132,8 @@ func readCheckpoint(r io.Reader, layer artifact.Layer, epoch string) (*checkpoin
 				Watched: s.Watched, Unreadable: s.Unreadable, Digests: (*timeline.Digests)(s.Digests), Plan: (*timeline.Plan)(s.Plan), Version: line.Version,
 			}
 			if s.Record != nil {
-				a.Record, a.Heard = s.Record.decode(), s.Record.Heard
+				a.Record = s.Record.decode()
+				a.Heard = s.Record.Heard
 			}
 			switch {
 			case s.Plan != nil:

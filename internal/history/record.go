@@ -57,7 +57,8 @@ type storedRecord struct {
 
 // EncodeRecord returns the stored form of a record for one of the run's attempts, which arrived at heard.
 func (r *Run) EncodeRecord(attempt int, record api.Record, heard time.Time) ([]byte, error) {
-	stored, old := storeRecord(record, heard), r.records[attempt]
+	stored := storeRecord(record, heard)
+	old := r.records[attempt]
 	stored.First = r.Files.Of(attempt) == 0 || old.first && old.Started.Equal(record.Started)
 	return json.Marshal(stored)
 }
@@ -75,7 +76,8 @@ func storeRecord(r api.Record, heard time.Time) *storedRecord {
 		s.PlanRun, s.PlanAttempt = r.Plan.Run, r.Plan.Attempt
 	}
 	if r.State == api.Refused {
-		s.State, s.Refused = string(api.Failed), true
+		s.State = string(api.Failed)
+		s.Refused = true
 	}
 	return s
 }

@@ -74,7 +74,9 @@ func (r *Run) Undated(number int, held artifact.Set) *timeline.Attempt {
 		a.Unreadable = record.unreadable.Error()
 	}
 	if record.Record != nil {
-		a.Record, a.Action, a.State = record.Record, record.Action, record.State
+		a.Record = record.Record
+		a.Action = record.Action
+		a.State = record.State
 	}
 	return a
 }

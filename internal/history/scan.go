@@ -56,7 +56,9 @@ func (r *RunScan) add(f File) {
 			r.FirstUpload = at
 		}
 		if first || at >= r.LastUpload {
-			r.LastUpload, r.lastAttempt, r.lastName = at, int32(f.Attempt), f.Name
+			r.LastUpload = at
+			r.lastAttempt = int32(f.Attempt)
+			r.lastName = f.Name
 		}
 	}
 	r.Several = r.Several || r.Objects > 0 && r.Attempt != int32(f.Attempt)

@@ -46,7 +46,8 @@ type Limits struct {
 func New(requests, followers int) *Limits {
 	l := new(Limits)
 	set := func(r Resource, capacity int, refusal string) {
-		l.pools[r], l.refusal[r] = newPool(int64(capacity)), refusal
+		l.pools[r] = newPool(int64(capacity))
+		l.refusal[r] = refusal
 	}
 	set(Requests, requests, "too many requests are in flight; try again, or raise --max-requests")
 	set(Followers, followers, "too many logs are being followed; try again, or raise --max-followers")

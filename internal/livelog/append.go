@@ -152,7 +152,8 @@ func (s *Logs) extend(ctx context.Context, id artifact.ID, at logEnd, data []byt
 func (s *Logs) agreesWithRivals(ctx context.Context, state logState, piece artifact.Piece, data []byte) (bool, error) {
 	ours := chunk{piece.Start, data}
 	for _, rival := range slices.Concat(state.Cover, state.Spare) {
-		start, end := max(rival.Piece.Start, piece.Start), min(rival.Piece.End, piece.End)
+		start := max(rival.Piece.Start, piece.Start)
+		end := min(rival.Piece.End, piece.End)
 		if rival.Piece == piece || start >= end {
 			continue
 		}

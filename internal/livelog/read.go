@@ -234,7 +234,8 @@ func (l *Log) load() (*chunk, error) {
 
 // loadPieces returns the piece that holds l.offset, and brings the next few small ones into the cache.
 func (l *Log) loadPieces() (first *chunk, err error) {
-	ahead, n := l.state.from(l.offset), 1
+	ahead := l.state.from(l.offset)
+	n := 1
 	if !l.logs.chunks.has(ahead[0].ID) {
 		for n < min(len(ahead), piecesAtOnce) && ahead[n].Piece.End-ahead[0].Piece.Start <= api.MaxAppend {
 			n++

@@ -25,7 +25,8 @@ func (m *Maintainer) collectBundles(ctx context.Context, job *Job, repo artifact
 	seen := map[artifact.Bundle]bool{}
 	err := m.objects.Walk(ctx, repo.Prefix(), func(e blob.Entry) {
 		if b, ok := repo.ParseBundle(e.Name); ok && !seen[b] {
-			seen[b], bundles = true, append(bundles, &storedBundle{Bundle: b})
+			seen[b] = true
+			bundles = append(bundles, &storedBundle{Bundle: b})
 		}
 	})
 	if err != nil {

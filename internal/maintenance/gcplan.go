@@ -65,7 +65,9 @@ func (m *Maintainer) planCollection(ctx context.Context, job *Job, layer artifac
 	if err := m.readRuns(ctx, c, cutoffs); err != nil {
 		return nil, err
 	}
-	idle, expired, imported := mayIdle, false, int64(0)
+	idle := mayIdle
+	expired := false
+	imported := int64(0)
 	for _, r := range c.Runs {
 		idle = idle && r.LastWrite <= idleCutoff
 		expired = expired || r.LastWrite <= c.cutoff

@@ -110,7 +110,8 @@ func (m *Maintainer) sealLogs(ctx context.Context, name artifact.Run) error {
 	sealed := -1
 	for _, f := range run.Files {
 		if record, _ := run.Record(f.Attempt); f.Name == artifact.LogPiece && f.Attempt != sealed && (record == nil || record.State != api.Running) {
-			sealed, err = f.Attempt, errors.Join(err, m.logs.Seal(ctx, run.ID(f.Attempt, artifact.RunLog)))
+			sealed = f.Attempt
+			err = errors.Join(err, m.logs.Seal(ctx, run.ID(f.Attempt, artifact.RunLog)))
 		}
 	}
 	return err

@@ -118,7 +118,8 @@ func (r rewriter) rewrite(ctx context.Context, key blob.Key, listed blob.Info) e
 	hidden := listed.Slashed && !h.Stored.Slashed
 	switch {
 	case hidden:
-		event.Path, event.Reason = key.Slashed().String(), "removed: the key without the slash hides it"
+		event.Path = key.Slashed().String()
+		event.Reason = "removed: the key without the slash hides it"
 	case r.m.objects.Codec.IsCurrent(h) && !h.Stored.Slashed && (h.Stored.Described() || !r.addDigests):
 		return nil
 	case h.Written.After(r.cutoff):

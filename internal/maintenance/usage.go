@@ -33,7 +33,8 @@ func (m *Maintainer) Usage(ctx context.Context, job *Job) error {
 	return parallel.Each(ctx, folders, func(ctx context.Context, _ int, f folder) error {
 		e, err := f.measure(ctx)
 		if err == nil && e.Runs+e.Bundles+e.Bytes > 0 {
-			e.Type, e.Path = api.EventUsage, pathOf(f.prefix)
+			e.Type = api.EventUsage
+			e.Path = pathOf(f.prefix)
 			job.count(func(t *api.Totals) { t.Bundles += e.Bundles })
 			job.report(e)
 		}

@@ -133,7 +133,8 @@ func (r *Request) Ended(route, method string, status int, took time.Duration, in
 	default:
 		method = "other"
 	}
-	m, code := r.m, strconv.Itoa(status)
+	m := r.m
+	code := strconv.Itoa(status)
 	if r.following {
 		m.followers.Dec()
 	} else {

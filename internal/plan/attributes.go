@@ -194,9 +194,12 @@ func (w *attributeWalk) leaf(path []byte, n node) error {
 		return nil
 	}
 	w.place(&a, path)
-	old, planned := n.old(), n.planned()
+	old := n.old()
+	planned := n.planned()
 	if n.sensitive() {
-		old.suspect, planned.suspect, a.Sensitive = true, true, true
+		old.suspect = true
+		planned.suspect = true
+		a.Sensitive = true
 	}
 	if !n.before.isNull() {
 		w.before = w.render(w.before[:0], old, &a.Sensitive)

@@ -177,7 +177,8 @@ func (c *circumstances) readState(s *stream) error {
 }
 
 func (c *circumstances) addResource(resource value) error {
-	h, address := c.hasher, resource.get("address").text()
+	h := c.hasher
+	address := resource.get("address").text()
 	paths := c.relevant[address]
 	// A reference with a computed index names all of a resource's instances.
 	if key := instanceKey(resource.get("index"), address); key > 0 {

@@ -26,7 +26,9 @@ func Diff(ctx context.Context, from, to Source, opts Options, doubts ...string) 
 		return nil, err
 	}
 	older, newer := d.older.caveats, d.newer.caveats
-	diff.FromCaveats, diff.ToCaveats, diff.Withheld = older, newer, withheld
+	diff.FromCaveats = older
+	diff.ToCaveats = newer
+	diff.Withheld = withheld
 	diff.Same = fingerprint(d.masked[d.older], older.Errored) == fingerprint(d.masked[d.newer], newer.Errored) && older.Unexplained == newer.Unexplained
 	return diff, nil
 }
@@ -59,7 +61,9 @@ type differ struct {
 }
 
 func newDiffer(ctx context.Context, from, to Source) (*differ, error) {
-	s, c, effects := &stream{ctx: ctx}, newCollector(ctx), newEffectHasher(ctx)
+	s := &stream{ctx: ctx}
+	c := newCollector(ctx)
+	effects := newEffectHasher(ctx)
 	older, err := surveyWith(s, from, c, newCircumstances(effects))
 	if err != nil {
 		return nil, fmt.Errorf(`the "from" plan: %w`, err)

@@ -39,9 +39,11 @@ func (v *viewer) matchedChildren(n node) (children iter.Seq2[step, node], ok boo
 				switch {
 				case j < 0:
 					index = from.old + i
-					old, planned = olds[index], markersAt(news[:to.new], from.new, index)
+					old = olds[index]
+					planned = markersAt(news[:to.new], from.new, index)
 				case i < 0:
-					old, planned = markersAt(olds[:to.old], from.old, index), news[index]
+					old = markersAt(olds[:to.old], from.old, index)
+					planned = news[index]
 				default:
 					old, planned = olds[from.old+i], news[index]
 				}

@@ -53,7 +53,8 @@ func (n node) planned() node {
 
 // sides returns the two values apart, each hidden wherever either is marked.
 func (n node) sides() (old, planned node) {
-	old, planned = n.old(), n.planned()
+	old = n.old()
+	planned = n.planned()
 	planned.beforeMark = n.beforeMark
 	old.suspect, planned.suspect = n.sensitive(), n.sensitive()
 	return old, planned

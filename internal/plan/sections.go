@@ -81,7 +81,9 @@ func (c *change) isDeferred() bool {
 
 // readInvocation reads an action's configuration as the new value of a change.
 func (c *change) readInvocation(v value) {
-	c.address, c.actions, c.trigger = v.get("address").text(), string(api.ActionInvoke), api.TriggerInvoke
+	c.address = v.get("address").text()
+	c.actions = string(api.ActionInvoke)
+	c.trigger = api.TriggerInvoke
 	c.provider = v.get("provider_name").text()
 	c.after, c.afterMark, c.unknown = v.get("config_values"), v.get("config_sensitive"), v.get("config_unknown")
 	if trigger := v.get("lifecycle_action_trigger"); !trigger.isNull() {
@@ -110,7 +112,9 @@ func snakeCase(name string) string {
 func (c *change) readChecks(object value, emit func() error) error {
 	fails := func(v value) bool { return v.get("status").is("fail") || v.get("status").is("error") }
 	read := func(v value) error {
-		c.address, c.actions, c.problems = cmp.Or(v.get("address").get("to_display").text(), unnamed), "fail", v.get("problems")
+		c.address = cmp.Or(v.get("address").get("to_display").text(), unnamed)
+		c.actions = "fail"
+		c.problems = v.get("problems")
 		return emit()
 	}
 	for instance := range object.get("instances").elements {

@@ -97,7 +97,9 @@ func (e *elementReader) Read(p []byte) (int, error) {
 
 // endsWithin reports whether the JSON value that the parts start with ends in them.
 func endsWithin(parts ...[]byte) bool {
-	depth, inString, escaped := 0, false, false
+	depth := 0
+	inString := false
+	escaped := false
 	for _, part := range parts {
 		for _, b := range part {
 			switch {

@@ -16,7 +16,8 @@ func Summarize(ctx context.Context, src Source) (*api.Summary, error) {
 		return nil, err
 	}
 	secrets := c.Secrets()
-	v, h := newViewer(ctx, secrets), newHasher(ctx, secrets)
+	v := newViewer(ctx, secrets)
+	h := newHasher(ctx, secrets)
 	s := &api.Summary{
 		HasChanges:       p.hasChanges || p.caveats.Unexplained,
 		Errored:          p.caveats.Errored,

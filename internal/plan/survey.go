@@ -23,7 +23,8 @@ var beforeMarkers = regexp.MustCompile(`^v?0\.([0-9]|1[0-4])\b`)
 // they mark as sensitive, and the credentials that only a plan's structure gives
 // away. If one of them is too old to mark them all, it returns ErrUnmarked as well.
 func FindSecrets(ctx context.Context, sources ...Source) (*redact.Secrets, error) {
-	s, c := &stream{ctx: ctx}, newCollector(ctx)
+	s := &stream{ctx: ctx}
+	c := newCollector(ctx)
 	c.forText = true
 	var unmarked error
 	for _, src := range sources {

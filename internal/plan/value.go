@@ -176,14 +176,16 @@ func unquote(dst, quoted []byte, limit int) (text, rest []byte) {
 	for len(quoted) > 0 && len(dst) < limit {
 		if quoted[0] == '\\' {
 			r, n := lex.Unescape(quoted)
-			dst, quoted = utf8.AppendRune(dst, r), quoted[n:]
+			dst = utf8.AppendRune(dst, r)
+			quoted = quoted[n:]
 			continue
 		}
 		n := min(len(quoted), limit-len(dst))
 		if i := bytes.IndexByte(quoted[:n], '\\'); i >= 0 {
 			n = i
 		}
-		dst, quoted = append(dst, quoted[:n]...), quoted[n:]
+		dst = append(dst, quoted[:n]...)
+		quoted = quoted[n:]
 	}
 	return dst, quoted
 }

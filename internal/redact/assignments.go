@@ -243,7 +243,8 @@ func enclosingQuote(text []byte, i int) (t terminator) {
 // blockScalar masks the lines that belong to the YAML key at key, if its value,
 // at i, is a header such as "|-". It returns 0 if not.
 func (s *scanner) blockScalar(key, i int) int {
-	text, near := s.text, s.near(i)
+	text := s.text
+	near := s.near(i)
 	if !hasPrefix(text[i:], "|") && !hasPrefix(text[i:], ">") {
 		return 0
 	}

@@ -52,7 +52,9 @@ type scratch struct {
 // for credentials after from, and returns where to go on if the text does.
 func (f *finder) find(text []byte, from cursor) ([]span, cursor) {
 	f.spans = f.spans[:0]
-	clean, next, coloured := text, from, f.clean.stripColours(text)
+	clean := text
+	next := from
+	coloured := f.clean.stripColours(text)
 	if coloured {
 		clean = f.clean.text
 		next.at, _ = slices.BinarySearch(f.clean.from, int32(from.at))
@@ -163,7 +165,8 @@ func (f *finder) searchBase64(text []byte, depth int) {
 		if !isBase64(text[i]) {
 			continue
 		}
-		end, first := base64End(text, i), len(f.spans)
+		end := base64End(text, i)
+		first := len(f.spans)
 		worthDecoding := end-i >= minRun && f.mayEncodeSecret(text[i:end])
 		// Other text may be joined to the front, so try each alignment.
 		for start := i; worthDecoding && start < i+4 && end-start >= minRun; start++ {
@@ -222,7 +225,8 @@ func (f *finder) match(text []byte, tails bool) (covered int) {
 		if n == 0 || i+n <= covered {
 			continue
 		}
-		start, end := int(from[i]), int(from[i+n-1])+1
+		start := int(from[i])
+		end := int(from[i+n-1]) + 1
 		if n < minPart && (start > 0 && lex.IsAlnum(text[start-1]) || end < len(text) && lex.IsAlnum(text[end])) {
 			continue
 		}

@@ -56,7 +56,8 @@ func (s *scanner) element(i int) int {
 // encoded masks the run of base64 around i if it is a text with a credential in
 // it, such as a machine's user data or a private key.
 func (s *scanner) encoded(keywords *keywordIndex, i int) {
-	start, end := max(s.decoded, back(s.text, i, isBase64)), base64End(s.text, i)
+	start := max(s.decoded, back(s.text, i, isBase64))
+	end := base64End(s.text, i)
 	s.decoded = end
 	// Other text may be joined to the front, so try each alignment.
 	for from := i; from < i+4; from++ {

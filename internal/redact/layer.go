@@ -56,7 +56,8 @@ func (l *layer) stripColours(source []byte) bool {
 				continue
 			}
 		}
-		text[n], from[n] = source[i], int32(i)
+		text[n] = source[i]
+		from[n] = int32(i)
 		n++
 	}
 	l.text, l.from = text[:n], from[:n]
@@ -74,7 +75,8 @@ func (l *layer) squeeze(source []byte) {
 		case b == gutter[0] && hasPrefix(source[i:], gutter):
 			i += len(gutter) - 1
 		default:
-			text[n], from[n] = b, int32(i)
+			text[n] = b
+			from[n] = int32(i)
 			n++
 		}
 	}

@@ -39,13 +39,19 @@ type masker struct {
 }
 
 func (m *masker) reset(out Sink) {
-	m.out, m.window, m.cursor, m.done, m.inMask, m.masked = out, m.window[:0], cursor{}, 0, false, false
+	m.out = out
+	m.window = m.window[:0]
+	m.cursor = cursor{}
+	m.done = 0
+	m.inMask = false
+	m.masked = false
 }
 
 func (m *masker) findInWindow() ([]span, cursor) {
 	spans, next := m.find(m.window, m.cursor)
 	if len(m.waiting) > 0 {
-		spans, m.waiting = append(spans, m.waiting...), m.waiting[:0]
+		spans = append(spans, m.waiting...)
+		m.waiting = m.waiting[:0]
 		slices.SortFunc(spans, compareSpans)
 	}
 	return slices.Compact(spans), next

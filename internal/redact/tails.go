@@ -57,7 +57,8 @@ func (f *finder) addTails(text []byte, covered int) {
 		start := int(from[i])
 		isWord := lex.IsAlnum(text[start]) && (start == 0 || !lex.IsAlnum(text[start-1]))
 		mustWait := len(squeezed)-i >= minWord || covered > 0 && i <= covered && covered < len(squeezed)
-		piece, whole := f.secrets.pairs.hasFirst(squeezed[i]), false
+		piece := f.secrets.pairs.hasFirst(squeezed[i])
+		whole := false
 		if piece && (mustWait || isWord) {
 			piece, whole = f.secrets.goesOn(squeezed[i:])
 		}

@@ -15,7 +15,9 @@ const tokenStops = wordStops + `@,;:&)]}<>\`
 // urlPassword masks the password in the authority after the "://" at i.
 func (s *scanner) urlPassword(i int) int {
 	i += len("://")
-	text, colon, at := s.text, -1, -1
+	text := s.text
+	colon := -1
+	at := -1
 	for j := i; j < len(text) && !lex.IsSpace(text[j]) && text[j] != '"' && !hasPrefix(text[j:], "://"); j++ {
 		b := text[j]
 		if b == '/' || b == '?' || b == '#' || b == ',' && at >= 0 {

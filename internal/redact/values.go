@@ -80,7 +80,8 @@ func (m *ValueMasker) MaskHuge(out Sink, chunks iter.Seq[[]byte]) bool {
 				m.slide()
 			}
 			n := min(len(chunk), MaxValue-len(m.window))
-			m.window, chunk = append(m.window, chunk[:n]...), chunk[n:]
+			m.window = append(m.window, chunk[:n]...)
+			chunk = chunk[n:]
 		}
 	}
 	m.emit(len(m.window))

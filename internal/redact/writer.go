@@ -131,7 +131,8 @@ func (m *lineMasker) Write(p []byte) (int, error) {
 		if end := bytes.IndexByte(rest[:n], '\n'); end >= 0 {
 			n = end + 1
 		}
-		m.window, rest = append(m.window, rest[:n]...), rest[n:]
+		m.window = append(m.window, rest[:n]...)
+		rest = rest[n:]
 		m.longest = max(m.longest, len(m.window))
 		if m.window[len(m.window)-1] == '\n' {
 			m.endLine()
@@ -174,7 +175,8 @@ func (m *lineMasker) endLine() {
 		}
 	} else if next.until.isSet() {
 		// A credential goes on through all these blank lines, for all we know.
-		spans, next.at = append(spans, span{start: next.at, end: len(text) - 1}), max(next.at, len(text)-1)
+		spans = append(spans, span{start: next.at, end: len(text) - 1})
+		next.at = max(next.at, len(text)-1)
 	} else {
 		next = cursor{at: len(text)}
 	}

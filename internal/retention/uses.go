@@ -52,7 +52,8 @@ func usesIn(t timeline.Timeline, runs map[string]*Run) (map[string]*use, []*time
 		if uses[a.Run] == nil {
 			uses[a.Run] = new(use)
 		}
-		u, s := uses[a.Run], f.sourceOf(a)
+		u := uses[a.Run]
+		s := f.sourceOf(a)
 		u.needed = append(u.needed, s.needed...)
 		u.applied = u.applied || a.Applied()
 		if a.IsApply() && !s.harmless {

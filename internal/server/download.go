@@ -62,7 +62,8 @@ func (s *Server) send(r *request, status int, contentType string, body io.Reader
 
 // serveObject answers a GET or HEAD of stored bytes on /v1.
 func (s *Server) serveObject(r *request, at object.Address, contentType string) error {
-	req, h := r.Request(), r.Response().Header()
+	req := r.Request()
+	h := r.Response().Header()
 	if req.Method == http.MethodHead {
 		header, err := s.core.Objects.Describe(r.ctx, at)
 		if err == nil {
@@ -106,7 +107,8 @@ func (s *Server) serveObject(r *request, at object.Address, contentType string) 
 
 // answerConditions describes an object, and answers with 412 or 304 where the request's conditions say so.
 func answerConditions(r *request, header envelope.Header) (answered bool, err error) {
-	etag, conditions := describe(r, header), r.Request().Header
+	etag := describe(r, header)
+	conditions := r.Request().Header
 	var changed bool
 	if tags := conditions.Values("If-Match"); tags != nil {
 		changed = !listsTag(tags, "*", etag)

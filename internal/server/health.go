@@ -44,7 +44,8 @@ func (s *Server) storeReady() bool {
 		if err != nil {
 			s.cfg.Log.Error("the store is failing", "error", err)
 		}
-		s.readiness.ready, s.readiness.checked = err == nil, time.Now()
+		s.readiness.ready = err == nil
+		s.readiness.checked = time.Now()
 	}
 	return s.readiness.ready
 }

@@ -21,7 +21,8 @@ const stride = limits.Stride
 // Over HTTP/2 a deadline that passes ends the stream even if nothing is being read
 // or written. So there none is left set while it is the server that takes its time.
 func (s *Server) pace(r *request) *limits.PacedWriter {
-	req, res := r.Request(), r.Response()
+	req := r.Request()
+	res := r.Response()
 	conn := http.NewResponseController(res.Writer)
 	r.body = &pacedBody{body: req.Body, conn: conn, timeout: s.cfg.ClientTimeout, limit: s.cfg.MaxArtifactSize, ended: req.ContentLength == 0}
 	if !r.body.ended && req.ProtoMajor == 1 {

@@ -210,7 +210,8 @@ func (s *Server) sendRawLog(r *request, log *livelog.Log, q textQuery) (err erro
 
 // sendLogSoFar answers with raw bytes, from start or in the range that is asked for.
 func (s *Server) sendLogSoFar(r *request, log *livelog.Log, start int64, takesRange bool) error {
-	req, h := r.Request(), r.Response().Header()
+	req := r.Request()
+	h := r.Response().Header()
 	if tags := req.Header.Values("If-Match"); tags != nil && !listsTag(tags, "*") {
 		return &failure{http.StatusPreconditionFailed, api.CodeChanged, "this log has no ETag while it is live or read in part; ask without If-Match"}
 	}

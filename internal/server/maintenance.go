@@ -61,7 +61,8 @@ func (s *Server) reindex(r *request) error {
 
 func (s *Server) rewrite(r *request) error {
 	o := options{r: r}
-	minAge, rewrite := o.duration("minAge", defaultMinAge), s.core.Maintenance.Rewrite
+	minAge := o.duration("minAge", defaultMinAge)
+	rewrite := s.core.Maintenance.Rewrite
 	if o.flag("addDigests") {
 		rewrite = s.core.Maintenance.RewriteAddingDigests
 	}
@@ -129,7 +130,8 @@ func (s *Server) runJob(r *request, action string, o *options, dryRun bool, run 
 	res := r.Response()
 	res.Header().Set("Content-Type", "application/x-ndjson")
 	var mu sync.Mutex
-	encoder, conn := json.NewEncoder(res), http.NewResponseController(res.Writer)
+	encoder := json.NewEncoder(res)
+	conn := http.NewResponseController(res.Writer)
 	send := func(e api.Event) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -156,7 +158,8 @@ func (s *Server) runJob(r *request, action string, o *options, dryRun bool, run 
 		case err := <-done:
 			last := api.Event{Type: api.EventResult, Totals: new(job.Totals())}
 			if err != nil {
-				last.Type, last.Reason = api.EventError, s.whyStopped(err)
+				last.Type = api.EventError
+				last.Reason = s.whyStopped(err)
 				s.cfg.Log.Error(action+" stopped early", "request_id", r.id, "error", last.Reason)
 			}
 			send(last)

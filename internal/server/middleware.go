@@ -42,7 +42,8 @@ func trimTrailingSlashes(next echo.HandlerFunc) echo.HandlerFunc {
 func (s *Server) observe(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		start := time.Now()
-		req, res := c.Request(), c.Response()
+		req := c.Request()
+		res := c.Response()
 		r := &request{Context: c, ctx: req.Context(), id: requestID(req)}
 		writer := s.pace(r)
 		res.Header().Set("X-Request-Id", r.id)

@@ -75,7 +75,8 @@ func (s *Settings) loadFile() error {
 	}
 	seen := map[string]bool{}
 	for i := 0; i < len(root.Content); i += 2 {
-		key, value := root.Content[i], resolved(root.Content[i+1])
+		key := root.Content[i]
+		value := resolved(root.Content[i+1])
 		read := s.readerOf(key.Value)
 		switch {
 		case read == nil:

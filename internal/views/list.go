@@ -200,7 +200,9 @@ func (v *Views) describeArtifact(ctx context.Context, r *history.Run, attempt in
 			return api.ArtifactInfo{}, nil
 		}
 		live := livelog.PiecesOf(r.Files, attempt)
-		info.Size, info.Time, info.Live = live.Size(), live.Heard(), true
+		info.Size = live.Size()
+		info.Time = live.Heard()
+		info.Live = true
 		if info.Size == 0 {
 			return api.ArtifactInfo{}, nil
 		}

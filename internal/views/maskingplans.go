@@ -208,7 +208,9 @@ func (f *planFinder) guess(ctx context.Context) ([]*timeline.Attempt, error) {
 	if latest == nil {
 		return nil, err
 	}
-	began, ended, with := f.began(), f.ended(), f.run.Run
+	began := f.began()
+	ended := f.ended()
+	with := f.run.Run
 	// The latest plan has a checkpoint, so this is the quick way past many failures.
 	if !latest.Time.After(began) {
 		began, ended = latest.Time, latest.Time

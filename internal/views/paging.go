@@ -106,7 +106,8 @@ func folderPage[Folder, Item any](
 				page.NextCursor = encodeCursor(parent, after, "")
 				return page, nil
 			}
-			page.Items, after = append(page.Items, *item), batch[i]
+			page.Items = append(page.Items, *item)
+			after = batch[i]
 		}
 		if len(names) > 0 && !p.until.IsZero() && time.Now().After(p.until) {
 			page.NextCursor = encodeCursor(parent, batch[len(batch)-1], "")

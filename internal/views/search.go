@@ -178,13 +178,21 @@ func (s *layerSearch) addGap(a *timeline.Attempt, why string) {
 }
 
 func (s *layerSearch) addHits(a *timeline.Attempt, hit api.Hit, changes []change) {
-	hit.Layer, hit.Run, hit.Attempt, hit.Time = s.layer.Name(), a.Run, a.Attempt, a.Time
+	hit.Layer = s.layer.Name()
+	hit.Run = a.Run
+	hit.Attempt = a.Attempt
+	hit.Time = a.Time
 	if r := a.Record; r != nil {
-		hit.State, hit.Speculative, hit.Commit = r.State, r.Speculative, r.Commit
-		hit.By, hit.Actor, hit.Repository = r.By, r.Actor, r.Repository
+		hit.State = r.State
+		hit.Speculative = r.Speculative
+		hit.Commit = r.Commit
+		hit.By = r.By
+		hit.Actor = r.Actor
+		hit.Repository = r.Repository
 	}
 	for _, c := range changes {
-		hit.Address, hit.Action = c[0], api.Action(c[1])
+		hit.Address = c[0]
+		hit.Action = api.Action(c[1])
 		s.add(a, finding{hit: hit})
 	}
 }

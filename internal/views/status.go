@@ -94,7 +94,9 @@ func (v *Views) fillStatus(ctx context.Context, layer artifact.Layer, status *ap
 	if a := s.LastApply; a != nil {
 		status.LastApply = &api.LastApply{Run: a.Run, Attempt: a.Attempt, State: a.State, Time: a.Time, Inferred: a.Inferred(), Plan: s.LastApplyPlan}
 		if a.Record != nil {
-			status.LastApply.By, status.LastApply.Actor, status.LastApply.Repository = a.Record.By, a.Record.Actor, a.Record.Repository
+			status.LastApply.By = a.Record.By
+			status.LastApply.Actor = a.Record.Actor
+			status.LastApply.Repository = a.Record.Repository
 		}
 	}
 	for _, a := range []*timeline.Attempt{s.Deciding, s.Plan} {

@@ -90,7 +90,8 @@ func (v *Views) layerTimeline(ctx context.Context, layer artifact.Layer, f Timel
 			item.ApprovedBy = append(item.ApprovedBy, review.By)
 		}
 		if object.IsUnreadable(err) {
-			item.Error, err = err.Error(), nil
+			item.Error = err.Error()
+			err = nil
 		}
 		rows[i] = row[api.TimelineItem]{positionOf(a, 1), item}
 		return err
@@ -117,7 +118,10 @@ func timelineItem(layer artifact.Layer, a *timeline.Attempt, use timeline.Use, f
 		item.Error = plan.Error
 	default:
 		item.Counts = new(plan.Counts)
-		item.HasChanges, item.Errored, item.Drifted, item.Fingerprint = plan.HasChanges, plan.Errored, plan.Drifted, plan.Fingerprint
+		item.HasChanges = plan.HasChanges
+		item.Errored = plan.Errored
+		item.Drifted = plan.Drifted
+		item.Fingerprint = plan.Fingerprint
 	}
 	if !a.IsPlan() {
 		return item

@@ -170,7 +170,8 @@ func (v *visit) selectEntries(plan render.Plan) (*changesView, []*entry, error) 
 
 	entries = slices.DeleteFunc(entries, func(e *entry) bool { return !e.matches(view.Address) })
 	view.Chips = []chip{v.chip("action", "", badge{Label: "All", Tone: "neutral"}, len(entries))}
-	chipOf, action := map[string]int{}, v.param("action")
+	chipOf := map[string]int{}
+	action := v.param("action")
 	entries = slices.DeleteFunc(entries, func(e *entry) bool {
 		value, look := e.filter()
 		if chipOf[value] == 0 {
@@ -260,7 +261,8 @@ func (v *visit) readChanges(at ref, addresses map[string]bool) (*api.Changes, er
 // those whose address or name is wanted.
 func keepElements(w io.Writer, r io.Reader, wanted map[string]bool) error {
 	lenient := json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	in, out := jsontext.NewDecoder(r, lenient), jsontext.NewEncoder(w, lenient)
+	in := jsontext.NewDecoder(r, lenient)
+	out := jsontext.NewEncoder(w, lenient)
 	for {
 		if in.PeekKind() != '{' || in.StackDepth() != 2 {
 			token, err := in.ReadToken()

@@ -91,7 +91,8 @@ func TestASearchSaysWhenItIsNotWhole(t *testing.T) {
 	f.faults["/a/search"] = storeDown
 	f.faults["/b/search"] = func(w http.ResponseWriter, r *http.Request) {
 		page := api.SearchPage{Items: []api.Hit{{Layer: "net", Run: "last", Address: "thing.n", Kind: api.KindApply, Applied: true, Inferred: true}}}
-		if limit, _ := strconv.Atoi(r.FormValue("limit")); r.FormValue("cursor") == "" {
+		limit, _ := strconv.Atoi(r.FormValue("limit"))
+		if r.FormValue("cursor") == "" {
 			page = api.SearchPage{
 				Items:      slices.Repeat([]api.Hit{{Layer: "net", Run: "first", Address: "thing.n", Action: api.ActionDelete, Kind: api.KindPlan}}, limit),
 				NextCursor: "more", Searched: 1, Layers: 2, Gaps: []api.Gap{{Layer: "net", Run: "bad", Error: "it is no plan"}},

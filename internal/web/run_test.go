@@ -199,7 +199,8 @@ func TestLongDiffsAreCutButCanBeRead(t *testing.T) {
 		r := f.get(link).is(http.StatusOK)
 		seen, link = append(seen, r.find(`&lt;(\d+)&gt;`)...), r.link(more)
 	}
-	if slices.Sort(seen); len(seen) != attributes || len(slices.Compact(seen)) != attributes {
+	slices.Sort(seen)
+	if len(seen) != attributes || len(slices.Compact(seen)) != attributes {
 		t.Errorf("its own pages show %d values, want each of %d once", len(seen), attributes)
 	}
 }

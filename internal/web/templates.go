@@ -111,7 +111,8 @@ func (v *visit) explain(err error) *trouble {
 		v.Log.Error("a page failed", "path", v.r.URL.Path, "error", err)
 		problem = &api.Problem{Status: http.StatusInternalServerError, Detail: "internal error; the server's log has the cause"}
 	}
-	t.Status, t.Detail = problem.Status, problem.Error()
+	t.Status = problem.Status
+	t.Detail = problem.Error()
 
 	up := link{Text: "See all layers", URL: home}
 	if v.at.Run != "" {
@@ -125,9 +126,13 @@ func (v *visit) explain(err error) *trouble {
 			t.SignIn = withQuery(signInPath, "next", v.here())
 		}
 	case t.Status == http.StatusNotFound:
-		t.Title, t.Next, t.Link = "Not found", "Check the address. Old runs may have been deleted.", up
+		t.Title = "Not found"
+		t.Next = "Check the address. Old runs may have been deleted."
+		t.Link = up
 	case problem.Code == api.CodeNotAPlan:
-		t.Title, t.Next, t.Link = "This plan cannot be read", "It may do anything. Do not apply it unseen.", up
+		t.Title = "This plan cannot be read"
+		t.Next = "It may do anything. Do not apply it unseen."
+		t.Link = up
 	case problem.Code == api.CodeNotApproved:
 		t.Title = "This plan is held until it is approved"
 		t.Link = link{Text: "See the plan", URL: v.at.Page()}

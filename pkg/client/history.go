@@ -131,7 +131,8 @@ func (c *Client) DiffRefs(ctx context.Context, from, to Ref) (Diff, error) {
 	r := layerRoute(to.Namespace, to.Layer).join("diff").with("to", to.inLayer())
 	from.Namespace, from.Layer = cmp.Or(from.Namespace, to.Namespace), cmp.Or(from.Layer, to.Layer)
 	if from.Namespace != to.Namespace || from.Layer != to.Layer {
-		r, from.Run = r.with("fromLayer", from.Namespace+"/"+from.Layer), cmp.Or(from.Run, Latest)
+		r = r.with("fromLayer", from.Namespace+"/"+from.Layer)
+		from.Run = cmp.Or(from.Run, Latest)
 	}
 	return get[Diff](ctx, c, r.with("from", from.inLayer()))
 }

@@ -20,7 +20,8 @@ type Ref struct {
 // At returns the Ref of another attempt in the same layer. Use it to fetch the
 // very plan that a [Summary] described.
 func (r Ref) At(run string, attempt int) Ref {
-	r.Run, r.Attempt = run, strconv.Itoa(attempt)
+	r.Run = run
+	r.Attempt = strconv.Itoa(attempt)
 	return r
 }
 
