@@ -154,8 +154,13 @@ func (s *Server) refusalLine(r *request, id artifact.ID, notFound error) error {
 		where = fmt.Sprintf("%s/ui/%s/%s", s.cfg.PublicURL, id.Run.Layer(), plan.Run)
 	}
 	line := "Not applied: awaiting approval: " + where
-	if answer, err := s.core.Gate.Approval(r.ctx, id.Run.Layer(), *plan, personOf(r.caller)); err == nil && answer.State == api.Rejected {
+	answer, err := s.core.Gate.Approval(r.ctx, id.Run.Layer(), *plan, personOf(r.caller))
+	switch {
+	case err != nil: // that the pod was refused still holds
+	case answer.State == api.Rejected:
 		line = "Not applied: its approval was rejected: " + where
+	case answer.State == api.Approved:
+		line = "Not applied yet: approved since; sync the layer, or wait for its next plan"
 	}
 	return r.Blob(http.StatusOK, binaryType, []byte(line))
 }

@@ -210,7 +210,10 @@ func TestBurritosRefusedPodsAreNoFailures(t *testing.T) {
 
 	// A refusal whose pod left no log does not hide a failure that follows the approval.
 	g.runner.want(http.StatusConflict, "", "GET", burritoPlans("net-plan-1", 0, "bin"), "")
+	g.approver.review(http.StatusOK, "", "net-plan-1", `"verdict":"reject"`)
+	g.want(http.StatusOK, "its approval was rejected", "GET", lastResult, "")
 	g.approver.review(http.StatusOK, "", "net-plan-1", `"verdict":"approve"`)
+	g.want(http.StatusOK, "Not applied yet: approved since; sync the layer", "GET", lastResult, "")
 	g.runner.plan("net-plan-3", coretest.ChangingPlan)
 	g.runner.want(http.StatusOK, "PK", "GET", burritoPlans("net-plan-3", 0, "bin"), "")
 	g.put(logs("net-apply-2", 0), "an apply that really failed")
