@@ -11,8 +11,8 @@ import (
 	"github.com/planstore/planstore/internal/timeline"
 )
 
-// planBefore returns the plan.json of the plan before an attempt.
-func (v *Views) planBefore(ctx context.Context, r *history.Run, attempt int) (artifact.ID, error) {
+// planBefore returns the plan.json of the plan before an attempt. afresh trusts no checkpoint.
+func (v *Views) planBefore(ctx context.Context, r *history.Run, attempt int, afresh bool) (artifact.ID, error) {
 	attempts, err := v.index.Attempts(ctx, r)
 	if err != nil {
 		return artifact.ID{}, err
@@ -25,14 +25,18 @@ func (v *Views) planBefore(ctx context.Context, r *history.Run, attempt int) (ar
 	l := v.index.Layer(r.Layer())
 	// The latest plan has a checkpoint, so this is the quick way past many failures.
 	older, err := l.LatestPlan(ctx)
-	if older != nil && (older.ID == newer.ID || timeline.Compare(older, newer) < 0) {
+	if older != nil && (afresh || older.ID == newer.ID || timeline.Compare(older, newer) < 0) {
 		before := func(t timeline.Timeline) *timeline.Attempt { return t.Below(newer).First((*timeline.Attempt).IsPlan) }
-		var t timeline.Timeline
-		t, err = l.Ask(ctx, history.Question{
+		q := history.Question{
 			Key: artifact.Checkpoint(fmt.Sprint("before ", newer.ID, newer.Time.UnixNano())), Before: newer.Time, With: &r.Run,
 			Enough: func(t timeline.Timeline) bool { return before(t) != nil },
 			Keep:   func(t timeline.Timeline) []*timeline.Attempt { return []*timeline.Attempt{before(t)} },
-		})
+		}
+		if afresh {
+			q.Key = ""
+		}
+		var t timeline.Timeline
+		t, err = l.Ask(ctx, q)
 		older = before(t)
 	}
 	if err != nil {

@@ -2,10 +2,12 @@ package views
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/planstore/planstore/internal/artifact"
 	"github.com/planstore/planstore/internal/history"
+	"github.com/planstore/planstore/internal/object"
 	"github.com/planstore/planstore/internal/plan"
 	"github.com/planstore/planstore/pkg/api"
 )
@@ -30,12 +32,19 @@ func (v *Views) Diff(ctx context.Context, from *history.Selector, to history.Sel
 	if from != nil {
 		ids[0], err = v.index.Resolve(ctx, *from, artifact.PlanJSON)
 	} else {
-		ids[0], err = v.planBefore(ctx, newer, attempt)
+		ids[0], err = v.planBefore(ctx, newer, attempt, false)
 	}
 	if err != nil {
 		return err
 	}
 	sources, err := v.sources(ctx, ids...)
+	if from == nil && errors.Is(err, object.ErrNotFound) {
+		// The gc of format version 2 leaves no note, so a checkpoint may name a plan that it deleted.
+		if ids[0], err = v.planBefore(ctx, newer, attempt, true); err != nil {
+			return err
+		}
+		sources, err = v.sources(ctx, ids...)
+	}
 	if err != nil {
 		return err
 	}
