@@ -76,7 +76,7 @@ func (c *copier) update(ctx context.Context, source blob.Key, listed, info, ther
 }
 
 // isEpoch reports whether key holds a layer's epoch. Each store keeps its own,
-// since going back to an earlier one would revive the marks made under it.
+// since going back to an earlier one would revive the checkpoints made under it.
 func isEpoch(key blob.Key) bool {
 	return strings.HasPrefix(key.String(), artifact.Index.Prefix().String()) && path.Base(key.String()) == artifact.CompleteName
 }

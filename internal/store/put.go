@@ -33,7 +33,7 @@ func (s *Store) PutStaged(ctx context.Context, id artifact.ID, staged *object.St
 	return staged.Receipt(), err
 }
 
-// mayBeSealed is false only if a listing, which is empty if none was made, shows that an attempt has no record.
+// mayBeSealed is false only if a listing shows files, and no record of the attempt among them.
 func mayBeSealed(listed history.Files, attempt int) bool {
 	return len(listed) == 0 || listed.Of(attempt).Has(artifact.Record)
 }

@@ -151,7 +151,7 @@ func (v *Views) writeSummary(ctx context.Context, id artifact.ID, kept *keptSumm
 	key := id.Run.SummaryKey(id.Attempt)
 	err := v.objects.PutFrom(ctx, key, v.index.Stamp(), kept.write)
 	if err == nil {
-		// The run may have been deleted while its plan was parsed; see Index.Forget.
+		// The run may have been deleted while its plan was parsed; see history.Index.forget.
 		if _, err = v.objects.Blobs.Stat(ctx, id.Key()); errors.Is(err, blob.ErrNotFound) {
 			err = v.objects.Blobs.Delete(ctx, key)
 		}
