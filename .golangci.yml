@@ -75,6 +75,6 @@ linters:
     presets: [std-error-handling]
     rules:
       # A reader ends with io.EOF itself. A wrapped one is a broken connection, and must not pass for the end.
-      - { linters: [errorlint], text: comparing with, source: == io\.EOF }
+      - { linters: [errorlint], text: comparing with, source: "[=!]= io\\.EOF" }
 formatters:
   enable: [gofmt]

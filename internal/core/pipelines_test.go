@@ -237,7 +237,7 @@ func (p *pipelines) sync() (gone []*job) {
 
 func (p *pipelines) collect() {
 	p.sync()
-	before := p.model.status()
+	before := p.status()
 	plans, wasRunning := map[*job]*job{}, map[*job]bool{}
 	for _, j := range p.jobs {
 		plans[j] = p.planOf(j)
@@ -263,7 +263,7 @@ func (p *pipelines) collect() {
 			defer p.sync()
 		}
 	}
-	after := p.model.status()
+	after := p.status()
 	after.lastApply = before.lastApply // one that succeeded long ago may go
 	if after.String() != before.String() {
 		p.failf("gc with %+v changed the status from\n%v\nto\n%v", policy, before, after)
@@ -312,7 +312,7 @@ func (p *pipelines) statusFrom(s *core.Core) (got, want string, err error) {
 	if last := status.LastApply; last != nil {
 		m.lastApply = fmt.Sprint(api.PlanSource{Run: last.Run, Attempt: last.Attempt}, last.State)
 	}
-	return m.String(), p.model.status().String(), nil
+	return m.String(), p.status().String(), nil
 }
 
 func (p *pipelines) timelineFrom(s *core.Core) (got, want string, err error) {
@@ -333,7 +333,7 @@ func (p *pipelines) timelineFrom(s *core.Core) (got, want string, err error) {
 func (p *pipelines) searchFrom(s *core.Core) (got, want string, err error) {
 	q := views.Query{Address: "a.v1", Applied: p.step%2 == 0}
 	got, err = Search(p.T.Context(), s, q, 1+p.step%7)
-	return got, p.model.search(q), err
+	return got, p.search(q), err
 }
 
 func (p *pipelines) latestFrom(s *core.Core) (got, want string, err error) {
@@ -341,7 +341,7 @@ func (p *pipelines) latestFrom(s *core.Core) (got, want string, err error) {
 	if errors.Is(err, object.ErrNotFound) {
 		err = nil
 	}
-	return fmt.Sprint(api.PlanSource{Run: id.Run.Name(), Attempt: id.Attempt}), fmt.Sprint(p.model.status().plan), err
+	return fmt.Sprint(api.PlanSource{Run: id.Run.Name(), Attempt: id.Attempt}), fmt.Sprint(p.status().plan), err
 }
 
 func (p *pipelines) toHead(j *job) {

@@ -295,3 +295,33 @@ func TestAnApplyIsNotCreditedWithTheApprovalOfADeletedNamesake(t *testing.T) {
 		t.Errorf("the applies are %+v; want one that nobody approved", applies)
 	}
 }
+
+func TestAnApprovalDoesNotReleaseAFileThatWasOpenedBeforeItWasReplaced(t *testing.T) {
+	c := newCourt(t, 1)
+	c.plan("p1", ChangingPlan, "one")
+	id := c.ID("p1", 0, artifact.PlanBin)
+	opened := Must(c.Memory.Stat(t.Context(), id.Key())).Version
+	c.plan("p1", ChangingPlan, "two")
+	c.review(ana, api.Approve, "p1")
+	if err := c.Gate.Release(t.Context(), id, opened, false); !errors.Is(err, envelope.ErrReplaced) {
+		t.Errorf("the release gives %v", err)
+	}
+}
+
+func TestAnApplyBeginsOnlyWithTheApprovedBytesAndAnUnchangedLayer(t *testing.T) {
+	c := newCourt(t, 1)
+	c.plan("p1", ChangingPlan, "one")
+	c.review(ana, api.Approve, "p1")
+	begin := func(record api.Record) error {
+		return c.Gate.AdmitRecord(t.Context(), Must(c.Index.Load(t.Context(), c.Run("a2"))), 0, record)
+	}
+	other := ApplyOf("p1", api.Running)
+	other.SHA256 = DigestsOf(EmptyPlan)
+	if err := begin(other); !errors.Is(err, gate.ErrNotApproved) {
+		t.Errorf("with other digests: %v", err)
+	}
+	c.Record("a1", 0, api.Record{Action: api.KindApply, State: api.Failed})
+	if err := begin(ApplyOf("p1", api.Running)); !errors.Is(err, gate.ErrSuperseded) {
+		t.Errorf("after an apply of something else: %v", err)
+	}
+}

@@ -96,3 +96,12 @@ func TestAnApplyIsNotCreditedToAPlanThatWasReplaced(t *testing.T) {
 		t.Errorf("got %+v", guess)
 	}
 }
+
+func TestAStatusIsNotKnownWhileALostApplyMayLieJustBelow(t *testing.T) {
+	at := func(minute int64) time.Time { return time.Unix(1e6+60*minute, 0) }
+	plan := &Attempt{Time: at(2), State: api.Succeeded, Action: api.KindPlan, Held: artifact.PlanFiles, Plan: new(Plan)}
+	locked := &Attempt{Time: at(1), State: api.Failed, Action: api.KindApply, Record: new(api.Record)}
+	if New([]*Attempt{plan, locked}, at(0)).KnowsStatus(at(10_000)) {
+		t.Error("an apply that began a minute earlier could have outlasted the plan")
+	}
+}
