@@ -16,6 +16,7 @@ import (
 	"github.com/planstore/planstore/internal/history"
 	"github.com/planstore/planstore/internal/maintenance"
 	"github.com/planstore/planstore/internal/views"
+	"github.com/planstore/planstore/pkg/api"
 )
 
 func TestTheLatestPlanIsCheapBehindManyRuns(t *testing.T) {
@@ -144,4 +145,24 @@ func TestALongImportHoldsNobodyUp(t *testing.T) {
 		synctest.Wait()
 		w.WantLatestPlan(s, "p1")
 	})
+}
+
+func TestACheckpointForgetsARunWhereverItsDeletionIsKilled(t *testing.T) {
+	for n := int64(1); ; n++ {
+		w := KeylessWorld(t)
+		w.Happen("p1")
+		w.Put(w.Core, w.ID("a2", 0, artifact.ShortDiff), "Apply Successful")
+		w.Pass(time.Hour)
+		w.WantState(api.StateApplied, "p1")
+
+		held := Must(w.Index.ListRun(t.Context(), w.Run("a2")))
+		dying, crashed := w.CrashingAt(envelope.Format{}, n)
+		_ = dying.Index.DeleteFiles(t.Context(), held)
+		if got, want := w.Status(w.Core).State, w.Status(w.Underived()).State; got != want {
+			t.Errorf("killed at call %d, the state is %s; want %s", n, got, want)
+		}
+		if !crashed() {
+			return
+		}
+	}
 }
