@@ -40,9 +40,19 @@ const (
 	heapFloor = 75 << 20
 )
 
+// ballast takes up heapFloor, and is never touched, so it is not resident. It comes in
+// pieces because the runtime clears all of an allocation that begins on a page used before.
+func ballast() (pieces [][]byte) {
+	const piece = 1 << 20
+	for range heapFloor / piece {
+		pieces = append(pieces, make([]byte, piece))
+	}
+	return pieces
+}
+
 // Serve runs the server until ctx ends, and then drains it. It logs to stderr.
 func Serve(ctx context.Context, s *Settings, version string, stderr io.Writer) error {
-	defer runtime.KeepAlive(make([]byte, heapFloor)) // never touched, so never resident
+	defer runtime.KeepAlive(ballast())
 	if os.Getenv("GOGC") == "" {
 		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	}
