@@ -21,7 +21,7 @@ type Plan struct {
 	Warnings []string
 	// Approval says that the plan may not be applied until it is approved, if that is so.
 	Approval string
-	// Verdict and Reasons are those of a comparison. A reason's names stand in backquotes.
+	// Verdict and Reasons are those of a comparison, as with an approved plan. A reason's names stand in backquotes.
 	Verdict api.Verdict
 	Reasons []string
 	// Facts say where the plan comes from.
@@ -128,6 +128,11 @@ func (p *Plan) AddApproval(approval api.Approval) {
 			label = "Rejected by"
 		}
 		p.Facts = append(p.Facts, Fact{label, cmp.Or(review.Actor, review.By)})
+	}
+	for _, other := range approval.NotCarried {
+		for _, reason := range other.Reasons {
+			p.Reasons = append(p.Reasons, fmt.Sprintf("The approval of `%s/%d` does not carry: %s", other.Run, other.Attempt, reason))
+		}
 	}
 }
 

@@ -33,9 +33,12 @@ func TestOnlyAVerdictMakesPlansTheSame(t *testing.T) {
 func TestAReviewSaysWhatStandsBeforeTheApply(t *testing.T) {
 	p := NewPlan(api.Summary{HasChanges: true}, nil)
 	p.AddRecord(api.Record{State: api.Succeeded, Workspace: "blue", Mocked: true})
-	p.AddApproval(api.Approval{State: api.Waiting, Needed: 2, Reviews: []api.Review{{By: "@ann", Verdict: api.Approve}}})
+	p.AddApproval(api.Approval{
+		State: api.Waiting, Needed: 2, Reviews: []api.Review{{By: "@ann", Verdict: api.Approve}},
+		NotCarried: []api.NotCarried{{PlanSource: api.PlanSource{Run: "pr"}, Reasons: []string{"`main.tf` differs."}}},
+	})
 	text := p.Markdown("a/b", "")
-	for _, want := range []string{"Workspace `blue`", "mock outputs", "need 2 approvals", "Approved by `@ann`"} {
+	for _, want := range []string{"Workspace `blue`", "mock outputs", "need 2 approvals", "Approved by `@ann`", "`pr/0` does not carry: `main.tf` differs"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is not in %s", want, text)
 		}
