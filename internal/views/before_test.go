@@ -18,7 +18,7 @@ func TestDiffPassesOverAPlanThatWasDeletedWithNoNote(t *testing.T) {
 	}
 	w.Pass(time.Hour)
 	comparedWith := func() (run string) {
-		Must(0, w.Core.Views.Diff(t.Context(), nil, history.Selector{Layer: w.Layer}, plan.Options{}, func(d *api.Diff) error {
+		Must(0, w.Views.Diff(t.Context(), nil, history.Selector{Layer: w.Layer}, plan.Options{}, func(d *api.Diff) error {
 			run = d.From.Run
 			return nil
 		}))
