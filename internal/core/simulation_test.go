@@ -97,6 +97,8 @@ type simulation struct {
 	replicas [3]*simReplica
 	faults   atomic.Int64
 	runs     map[string]*modelRun
+	// pickedAt is the step for the dice, which a replica's retries in the background read too.
+	pickedAt atomic.Int64
 }
 
 type simReplica struct {
@@ -105,12 +107,13 @@ type simReplica struct {
 }
 
 func (s *simulation) pickReplica() *core.Core {
+	s.pickedAt.Store(int64(s.step))
 	i := s.rand.IntN(len(s.replicas))
 	if s.replicas[i] == nil || s.replicas[i].dead.Load() {
 		r := new(simReplica)
 		r.Core = s.Replica([]envelope.Format{{}, Sealed, {Cipher: envelope.Burrito}}[i], func(_ context.Context, op, name string, call func() error) error {
 			dice := fnv.New32a()
-			fmt.Fprint(dice, op, name, s.seed, s.step)
+			fmt.Fprint(dice, op, name, s.seed, s.pickedAt.Load())
 			roll := dice.Sum32() % 101
 			if r.dead.Load() {
 				return ErrInjected
